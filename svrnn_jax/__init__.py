@@ -1,0 +1,1 @@
+"""Semi-supervised variational RNNs for human activity."""

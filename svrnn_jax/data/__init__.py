@@ -1,0 +1,1 @@
+"""Recordings, the data sets that supply them, and their packing into batches."""

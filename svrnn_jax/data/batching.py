@@ -1,0 +1,102 @@
+"""Recordings as arrays of a fixed shape: packed end to end for training, or side by side for prediction."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svrnn_jax.data.recording import UNKNOWN, Recording, Schema
+from svrnn_jax.settings import Amount, Count, Settings, Share, Size
+
+
+class Frame(NamedTuple):
+    """What is given of one frame. With leading axes, the same tuple holds a sequence or a batch."""
+
+    values: dict[str, Any]
+    """By entity type: entities × size. Ignored where not `seen`."""
+    seen: dict[str, Any]
+    """Shaped like `values`. An entity with nothing seen is absent, and a frame with no entity is padding."""
+    labels: dict[str, Any]
+    """By level: a class index or `UNKNOWN` for each entity."""
+    first: Any
+    """Whether a recording starts here, which resets the state."""
+    mirrored: Any
+    """Whether this is the mirror image of what was recorded."""
+
+
+class Packing(Settings, frozen=True):
+    """How training batches are cut from the recordings."""
+
+    rows: Size = 16
+    frames: Size = 48
+    late_start: Share = 0.2
+    """A piece starts at random within this first share of its recording."""
+    speed: Amount = 0.45
+    """A piece is played at a speed of exp(±speed)."""
+    window: Count = 0
+    """If not 0, no piece has more frames than this."""
+
+
+class Store(NamedTuple):
+    """Recordings end to end, padded to the same entities. One frame of padding follows the last."""
+
+    values: dict[str, np.ndarray]
+    labels: dict[str, np.ndarray]
+    starts: np.ndarray
+    lengths: np.ndarray
+
+
+def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
+    """The most entities of each type in any one recording."""
+    return {kind.name: max(1, *(len(one.entities.get(kind.name, ())) for one in recordings)) for kind in schema.types}
+
+
+def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str, int] | None = None) -> Store:
+    slots = slots or entity_slots(schema, recordings)
+    lengths = np.array([len(recording) for recording in recordings])
+    starts, total = np.cumsum(lengths) - lengths, lengths.sum() + 1
+    values = {kind.name: np.full((total, slots[kind.name], kind.size), np.nan, np.float32) for kind in schema.types}
+    labels = {
+        level.name: np.full((total, slots[level.entity_type] if level.entity_type else 1), UNKNOWN, np.int32)
+        for level in schema.levels
+    }
+    for start, recording in zip(starts, recordings, strict=True):
+        for joined, own in ((values, recording.values), (labels, recording.labels)):
+            for name, array in own.items():
+                joined[name][start : start + len(array), : array.shape[1]] = array
+    return Store(values, labels, starts, lengths)
+
+
+def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Frame:
+    """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding."""
+    total = packing.rows * packing.frames
+    position, first = np.empty(total), np.zeros(total, bool)
+    filled = 0
+    while filled < total:
+        index = rng.integers(len(store.lengths))
+        last = store.lengths[index] - 1
+        start = np.floor(rng.uniform(0, packing.late_start) * last)
+        speed = np.exp(rng.uniform(-packing.speed, packing.speed))
+        room = packing.frames - filled % packing.frames
+        count = min(int((last - start) / speed) + 1, room, packing.window or room)
+        position[filled : filled + count] = store.starts[index] + np.minimum(start + speed * np.arange(count), last)
+        first[filled] = True
+        filled += count
+    return _gather(store, position.reshape(packing.rows, -1), first.reshape(packing.rows, -1))
+
+
+def aligned_batch(store: Store, recordings: np.ndarray, times: np.ndarray) -> Frame:
+    """One row for each of these recordings, at these frame indices. Frames past a recording's end are padding."""
+    inside = times < store.lengths[recordings, None]
+    position = np.where(inside, store.starts[recordings, None] + times, store.lengths.sum())
+    return _gather(store, position, np.broadcast_to(times == 0, position.shape))
+
+
+def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:
+    """The frames at these positions, interpolated where a position is not whole."""
+    before, after, nearest = (rounded(position).astype(int) for rounded in (np.floor, np.ceil, np.rint))
+    share = (position - before).astype(np.float32)[..., None, None]
+    values = {name: array[before] * (1 - share) + array[after] * share for name, array in store.values.items()}
+    seen = {name: np.isfinite(array) for name, array in values.items()}
+    labels = {name: array[nearest] for name, array in store.labels.items()}
+    return Frame(values, seen, labels, first, np.zeros_like(first))

@@ -1,0 +1,199 @@
+"""Synthetic scenes of two people, for the demo and the tests.
+
+An action is a script for where each person's body, hands and feet go. Elbows and knees follow from fixed bone lengths.
+Builds, timing, handedness, roles and the camera's angle vary, every scene starts with two people standing, and the
+joints jitter as a tracker's do.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from svrnn_jax.data.datasets import Data, kinect
+from svrnn_jax.data.recording import Dataset, EntityType, Level, Recording, Schema
+
+FPS = 15.0
+PEOPLE = 16
+_THIGH, _SHIN, _UPPER_ARM, _FOREARM, _HIP_HEIGHT = 0.45, 0.45, 0.30, 0.31, 0.88
+_FORWARD, _UP, _RIGHT = np.eye(3)
+_HANGING = np.array([0.05, -0.57, 0.03])
+
+
+@dataclass
+class _Moves:
+    """One person's script over time, in metres: x towards the partner, y up, z to the right."""
+
+    advance: np.ndarray
+    lean: np.ndarray
+    hands: np.ndarray
+    """Left and right, from the shoulder, with z outwards."""
+    kick: np.ndarray
+    """The right foot, from where walking would put it."""
+
+    @staticmethod
+    def standing(frames: int) -> "_Moves":
+        return _Moves(np.zeros(frames), np.zeros(frames), np.tile(_HANGING, (2, frames, 1)), np.zeros((frames, 3)))
+
+    def reach(self, hands: slice | int, target: tuple[float, float, float], amount: np.ndarray) -> None:
+        self.hands[hands] += amount[:, None] * (np.array(target) - _HANGING)
+
+
+_BOTH, _RIGHT_HAND = slice(None), 1
+
+
+def _ramp(time: np.ndarray, start: float, end: float) -> np.ndarray:
+    share = np.clip((time - start) / (end - start), 0, 1)
+    return share**2 * (3 - 2 * share)
+
+
+def _pulse(time: np.ndarray, start: float, peak: float, end: float) -> np.ndarray:
+    return _ramp(time, start, peak) - _ramp(time, peak, end)
+
+
+def _approach(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    actor.advance += (gap - 0.55) * _ramp(time, 0, 1)
+
+
+def _depart(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    actor.advance -= 0.9 * _ramp(time, 0, 1)
+
+
+def _kick(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    swing = _pulse(time, 0.2, 0.55, 0.9)
+    actor.advance += (gap - 1.0) * _ramp(time, 0, 0.4)
+    actor.kick += swing[:, None] * [0.7, 0.55, 0]
+    actor.lean -= 0.25 * swing
+    partner.advance -= 0.3 * _ramp(time, 0.45, 0.9)
+
+
+def _strike(hands: slice | int, height: float) -> Callable[[np.ndarray, float, _Moves, _Moves], None]:
+    def script(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+        actor.advance += (gap - 0.8) * _ramp(time, 0, 0.55)
+        actor.reach(hands, (0.58, height, -0.08), _pulse(time, 0.15, 0.6, 1.1))
+        actor.lean += 0.2 * _pulse(time, 0.2, 0.6, 1)
+        partner.advance -= 0.45 * _ramp(time, 0.55, 1)
+        partner.lean -= 0.25 * _pulse(time, 0.5, 0.7, 1)
+
+    return script
+
+
+def _shake_hands(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    for person, start in ((actor, 0.0), (partner, 0.15)):
+        person.advance += (gap - 0.9) / 2 * _ramp(time, start, 0.55)
+        person.reach(_RIGHT_HAND, (0.42, -0.3, -0.18), _ramp(time, start + 0.1, 0.55))
+        person.hands[_RIGHT_HAND, :, 1] += 0.06 * np.sin(30 * time) * _ramp(time, 0.5, 0.6)
+
+
+def _hug(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    for person, start, height in ((actor, 0.0, -0.02), (partner, 0.15, -0.25)):
+        person.advance += (gap - 0.38) / 2 * _ramp(time, start, 0.8)
+        person.reach(_BOTH, (0.48, height, 0.08), _ramp(time, start + 0.15, 0.75))
+
+
+def _bow(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+    actor.lean += 0.75 * _pulse(time, 0.05, 0.5, 0.95)
+    partner.lean += 0.4 * _pulse(time, 0.3, 0.7, 1.1)
+
+
+SCRIPTS = {
+    "approaching": _approach,
+    "departing": _depart,
+    "kicking": _kick,
+    "pushing": _strike(_BOTH, -0.1),
+    "shaking hands": _shake_hands,
+    "hugging": _hug,
+    "bowing": _bow,
+    "punching": _strike(_RIGHT_HAND, 0.05),
+}
+
+
+def _limb(base: np.ndarray, goal: np.ndarray, upper: float, lower: float, bend: np.ndarray) -> list[np.ndarray]:
+    """The three joints of a limb that reaches from `base` as near to `goal` as it can, bending towards `bend`."""
+    distance = np.linalg.norm(goal - base, axis=-1, keepdims=True)
+    along = (goal - base) / distance
+    distance = np.clip(distance, 0.1, 0.995 * (upper + lower))
+    across = bend - np.sum(bend * along, axis=-1, keepdims=True) * along
+    across /= np.linalg.norm(across, axis=-1, keepdims=True)
+    run = (upper**2 - lower**2 + distance**2) / (2 * distance)
+    return [base, base + run * along + np.sqrt(upper**2 - run**2) * across, base + distance * along]
+
+
+def _body(moves: _Moves, rng: np.random.Generator) -> np.ndarray:
+    """Time × joints × axes, in the order of `kinect.SKELETON`."""
+    time = np.arange(len(moves.lean))[:, None] / FPS
+
+    def sway(size: float, axes: int) -> np.ndarray:
+        return size * np.sin(time * rng.uniform(1, 4, axes) + rng.uniform(0, 2 * np.pi, axes))
+
+    lean = moves.lean[:, None] + sway(0.05, 1)
+    spine = np.sin(lean) * _FORWARD + np.cos(lean) * _UP
+    pelvis = moves.advance[:, None] * _FORWARD + _HIP_HEIGHT * _UP + sway(0.015, 3)
+    neck = pelvis + 0.5 * spine
+    phase = 2 * np.pi * moves.advance[:, None] / rng.uniform(0.9, 1.2) + np.pi * rng.integers(2)
+    pace = np.minimum(np.abs(np.gradient(moves.advance))[:, None] * FPS, 1)
+    arms: list[np.ndarray] = []
+    legs: list[np.ndarray] = []
+    for hand, side in zip(moves.hands, (-1, 1), strict=True):
+        outwards = side * _RIGHT
+        stride = side * np.sin(phase) * _FORWARD
+        shoulder, hip = neck + 0.19 * outwards, pelvis + 0.1 * outwards
+        goal = shoulder + hand * (_FORWARD + _UP + outwards) - 0.12 * pace * stride + sway(0.05, 3)
+        arms += _limb(shoulder, goal, _UPPER_ARM, _FOREARM, 0.4 * outwards - _FORWARD - _UP)
+        foot = hip * [1, 0, 1] + 0.18 * stride + 0.09 * pace * np.maximum(side * np.cos(phase), 0) * _UP
+        legs += _limb(hip, foot + (moves.kick if side > 0 else 0), _THIGH, _SHIN, _FORWARD + 0.5 * _UP)
+    return np.stack([neck + 0.22 * spine, neck, pelvis + 0.25 * spine, *arms, *legs], axis=1)
+
+
+def scene(action: str, heights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Time × 2 people × values. `heights` scale the two bodies."""
+    frames = int(rng.integers(18, 33))
+    time = np.linspace(rng.uniform(-0.25, 0), rng.uniform(0.85, 1.1), frames)
+    gap = rng.uniform(1.1, 1.7)
+    moves = [_Moves.standing(frames), _Moves.standing(frames)]
+    SCRIPTS[action](time, gap, *moves)
+    left_handed = rng.random() < 0.2
+    people = []
+    for person, height, facing in zip(moves, heights, (1, -1), strict=True):
+        joints = _body(person, rng)
+        if left_handed:
+            pairs = np.array(kinect.SKELETON.mirror_pairs)
+            joints[:, pairs] = joints[:, pairs[:, ::-1]]
+            joints[..., 2] *= -1
+        people.append((height * joints - gap / 2 * _FORWARD) * [facing, 1, facing])
+    camera = Rotation.from_rotvec((rng.uniform(-0.5, 0.5) + np.pi * rng.integers(2)) * _UP).as_matrix()
+    points = np.stack(people, axis=1)[:, rng.permutation(2)] @ camera + rng.uniform(-0.5, 0.5, 3) * [1, 0, 1]
+    points += rng.normal(0, 0.008, points.shape) + rng.normal(0, 0.015, points.shape[1:])
+    return points.reshape(frames, 2, -1).astype(np.float32)
+
+
+def load(settings: Data, data_dir: Path | None) -> Dataset:
+    """`settings.scenes` scenes by fixed pairs of people. The one fold tests on the last quarter of the pairs."""
+    rng = np.random.default_rng(0)
+    heights = rng.uniform(0.88, 1.1, (PEOPLE // 2, 2))
+    classes, recordings, test = tuple(SCRIPTS), [], set()
+    for index in range(settings.scenes):
+        label, pair = index % len(classes), index * len(heights) // settings.scenes
+        values = scene(classes[label], heights[pair], rng)
+        recordings.append(
+            Recording(
+                f"synthetic_{index:03d}",
+                np.arange(len(values)),
+                {"person": values},
+                {"person": ("person_0", "person_1")},
+                {"action": np.full((len(values), 1), label, np.int32)},
+                subjects=(f"synthetic_pair_{pair}",),
+            )
+        )
+        if pair >= 0.75 * len(heights):
+            test.add(recordings[-1].name)
+    return Dataset(
+        "Synthetic two-person scenes",
+        "generated by svrnn-jax",
+        Schema((EntityType("person", kinect.SIZE, kinect.SKELETON),), (Level("action", classes),), FPS),
+        recordings,
+        [frozenset(test)],
+        ("These scenes are synthetic. The scores say nothing about real recordings.",),
+    )

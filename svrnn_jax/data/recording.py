@@ -1,0 +1,129 @@
+"""A recording, and the schema that says what its numbers mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from svrnn_jax.settings import Settings
+
+UNKNOWN = -1
+"""The label of a frame that has none."""
+
+
+class Skeleton(Settings, frozen=True):
+    """The joints behind an entity's values, which run x, y(, z) of the first joint, then of the second, and so on."""
+
+    joints: tuple[str, ...]
+    root: int
+    bones: tuple[tuple[int, int], ...] = ()
+    mirror_pairs: tuple[tuple[int, int], ...] = ()
+    dimensions: int = 3
+    ground: tuple[int, int] = (0, 2)
+    """The two horizontal axes. Turning happens in their plane, and mirroring flips the first."""
+
+
+class EntityType(Settings, frozen=True):
+    """A kind of entity, with `size` values a frame: joint coordinates if it has a skeleton, else plain features."""
+
+    name: str
+    size: int
+    skeleton: Skeleton | None = None
+
+    @property
+    def point_size(self) -> int:
+        """How many values are seen, missed and measured together."""
+        return self.skeleton.dimensions if self.skeleton else 1
+
+
+class Level(Settings, frozen=True):
+    """A level of labels. It belongs to each entity of one type, or to the whole scene."""
+
+    name: str
+    classes: tuple[str, ...]
+    entity_type: str | None = None
+    parent: str | None = None
+
+
+class Schema(Settings, frozen=True):
+    """What all recordings of a data set share. A parent level comes before its children."""
+
+    types: tuple[EntityType, ...]
+    levels: tuple[Level, ...]
+    fps: float | None = None
+
+    def __post_init__(self) -> None:
+        owners: dict[str, str | None] = {}
+        for level in self.levels:
+            if level.entity_type not in (None, *(kind.name for kind in self.types)):
+                raise ValueError(f'Level "{level.name}" belongs to "{level.entity_type}", which is not an entity type')
+            if level.parent and owners.get(level.parent, "") not in (None, level.entity_type):
+                raise ValueError(f'The parent of "{level.name}" must be an earlier level of its type or of the scene')
+            owners[level.name] = level.entity_type
+
+    @property
+    def parents(self) -> dict[str, str]:
+        return {level.name: level.parent for level in self.levels if level.parent}
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One scene over time."""
+
+    name: str
+    frames: Int[np.ndarray, "time"]
+    """The recording's own frame numbers."""
+    values: dict[str, Float[np.ndarray, "time entities size"]]
+    """By entity type. NaN is a missing value, and an entity with no values is absent from that frame."""
+    entities: dict[str, tuple[str, ...]]
+    """The entities' names, by type."""
+    labels: dict[str, Int[np.ndarray, "time entities"]] = field(default_factory=dict)
+    """Class indices or `UNKNOWN`, by level. A level of the scene has one column."""
+    subjects: tuple[str, ...] = ()
+    """Who was recorded, for splitting."""
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, span: slice) -> "Recording":
+        return replace(
+            self,
+            frames=self.frames[span],
+            values={name: values[span] for name, values in self.values.items()},
+            labels={name: labels[span] for name, labels in self.labels.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Recordings, with the names of those that each fold tests on."""
+
+    title: str
+    credit: str
+    schema: Schema
+    recordings: Sequence[Recording]
+    test_folds: Sequence[frozenset[str]]
+    caveats: tuple[str, ...] = ()
+    """What a reader of any score on this data has to know."""
+
+
+def smooth(recording: Recording, window: int) -> Recording:
+    """Average each value with those of the `window - 1` frames before it. Missing values stay missing."""
+
+    def trailing_mean(values: np.ndarray) -> np.ndarray:
+        seen = np.isfinite(values)
+        clean = np.where(seen, values, 0)
+        total, count = clean.copy(), seen.astype(values.dtype)
+        for lag in range(1, window):
+            total[lag:] += clean[:-lag]
+            count[lag:] += seen[:-lag]
+        return np.divide(total, count, out=np.full_like(total, np.nan), where=seen)
+
+    return replace(recording, values={name: trailing_mean(values) for name, values in recording.values.items()})
+
+
+def keep_last_labels(recording: Recording, count: int) -> Recording:
+    """Hide every label but those of the last `count` frames."""
+    kept = np.arange(len(recording))[:, None] >= len(recording) - count
+    return replace(recording, labels={name: np.where(kept, old, UNKNOWN) for name, old in recording.labels.items()})

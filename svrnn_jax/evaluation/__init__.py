@@ -1,0 +1,1 @@
+"""Protocols, metrics, baselines and the experiment runner."""

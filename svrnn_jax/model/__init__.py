@@ -1,0 +1,1 @@
+"""The SVRNN: its specification, features and networks, one step, and the scans over it."""

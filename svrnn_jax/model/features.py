@@ -1,0 +1,182 @@
+"""What the networks read and predict, as pure functions of the previous frame, this frame and their masks."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from svrnn_jax.data.batching import Frame
+from svrnn_jax.data.recording import EntityType
+from svrnn_jax.model.geometry import as_points, as_values, turn, turn_back
+from svrnn_jax.model.pooling import pool_seen
+from svrnn_jax.model.spec import Spec
+
+FEATURE_LIMIT = 5.0
+"""Features are clipped at this many standard deviations, because trackers make joints jump."""
+_TINY = 1e-12
+
+
+class Observation(NamedTuple):
+    """A frame's points by entity type, zero where they were not seen."""
+
+    points: dict[str, Float[Array, "entities points axes"]]
+    seen: dict[str, Bool[Array, "entities points"]]
+
+    @property
+    def present(self) -> dict[str, Bool[Array, "entities"]]:
+        return {name: seen.any(axis=-1) for name, seen in self.seen.items()}
+
+
+class Measure(NamedTuple):
+    """One group of features before scaling, and where it is defined."""
+
+    points: Float[Array, "entities points axes"]
+    valid: Bool[Array, "entities points"]
+
+
+class Scale(NamedTuple):
+    """The normalisation of one group of features, taken from the training set."""
+
+    mean: Float[Array, "points axes"]
+    deviation: Float[Array, "points 1"]
+
+
+Scales = dict[str, dict[str, Scale]]
+"""By entity type, then by group of features."""
+
+
+def observation(spec: Spec, frame: Frame) -> Observation:
+    """A joint counts as seen only if all of its coordinates are."""
+    points, seen = {}, {}
+    for kind in spec.schema.types:
+        seen[kind.name] = as_points(kind, frame.seen[kind.name]).all(axis=-1)
+        points[kind.name] = jnp.where(seen[kind.name][..., None], as_points(kind, frame.values[kind.name]), 0)
+    return Observation(points, seen)
+
+
+def length(vectors: Array) -> Array:
+    """Euclidean length along the last axis, with a finite gradient at zero."""
+    return jnp.sqrt(jnp.sum(jnp.square(vectors), axis=-1) + _TINY)
+
+
+def measures(spec: Spec, kind: EntityType, previous: Observation, current: Observation) -> dict[str, Measure]:
+    """The groups of features of one entity type, in the data's own units."""
+    settings = spec.of(kind)
+    points, seen = current.points[kind.name], current.seen[kind.name]
+    groups = {}
+    if settings.features == "plain" or settings.predicts == "value":
+        groups["value"] = Measure(points, seen)
+    if settings.features != "plain" or settings.predicts == "change":
+        change = _to_own_axes(spec, kind, current, points - previous.points[kind.name])
+        groups["change"] = Measure(change, seen & previous.seen[kind.name])
+    if settings.features != "plain":
+        root = _root(kind, current)[:, None]
+        groups["pose"] = Measure(_to_own_axes(spec, kind, current, points - root), seen)
+        partner, accompanied = _partner(spec, kind, current)
+        groups["place"] = Measure(_to_own_axes(spec, kind, current, partner[:, None] - root), accompanied[:, None])
+        groups["reach"] = Measure(length(points - partner[:, None])[..., None], seen & accompanied[:, None])
+    if settings.features == "facing":
+        groups["heading"] = Measure(_heading(spec, kind, current)[:, None], accompanied[:, None])
+    return groups
+
+
+def features(
+    spec: Spec, scales: Scales, kind: EntityType, previous: Observation, current: Observation, mirrored: Array
+) -> Float[Array, "entities features"]:
+    """The encoder's input: the scaled measures, which points are missing, and whether this is a mirror image."""
+    parts = []
+    for name, (points, valid) in measures(spec, kind, previous, current).items():
+        mean, deviation = scales[kind.name][name]
+        parts.append(as_values(jnp.where(valid[..., None], (points - mean) / deviation, 0)))
+    missing = ~current.seen[kind.name]
+    handedness = jnp.full((len(missing), 1), 2.0 * mirrored - 1)
+    return jnp.concatenate([*parts, missing, handedness], axis=-1).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+
+
+def fit_scales(spec: Spec, previous: Observation, current: Observation) -> Scales:
+    """Normalisation from pairs of frames along one leading axis."""
+
+    def fit(kind: EntityType, measure: Measure) -> Scale:
+        valid = measure.valid[..., None]
+        count = valid.sum(axis=(0, 1))
+        mean = jnp.sum(measure.points, axis=(0, 1), where=valid) / jnp.maximum(count, 1)
+        squares = jnp.sum(jnp.square(measure.points - mean), axis=(0, 1), where=valid).mean(-1, keepdims=True)
+        if kind.skeleton:
+            # One scale for all joints, or the jitter of a joint that hardly moves would be magnified.
+            squares, count = jnp.full_like(squares, squares.sum()), count.sum()
+        deviation = jnp.sqrt(squares / jnp.maximum(count, 1))
+        return Scale(mean, jnp.where(deviation > 1e-5 * jnp.abs(mean).max(-1, keepdims=True), deviation, 1))
+
+    scales = {}
+    for kind in spec.schema.types:
+        groups = jax.vmap(lambda *pair, kind=kind: measures(spec, kind, *pair))(previous, current)
+        scales[kind.name] = {name: fit(kind, measure) for name, measure in groups.items()}
+    return scales
+
+
+def target_unit(spec: Spec, scales: Scales, kind: EntityType) -> Float[Array, "points 1"]:
+    """What one unit of the decoder's output is, in the data's own units."""
+    settings = spec.of(kind)
+    deviation = scales[kind.name][settings.predicts].deviation
+    return jnp.ones_like(deviation) if settings.likelihood == "bernoulli" else deviation
+
+
+def target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, current: Observation) -> Measure:
+    """What the decoder has to predict of this frame. A change is not defined on a point's first frame."""
+    origin, known = _origin(spec, scales, kind, previous)
+    points = (current.points[kind.name] - origin) / target_unit(spec, scales, kind)
+    return Measure(_to_own_axes(spec, kind, previous, points), current.seen[kind.name] & known)
+
+
+def from_target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, predicted: Array) -> Array:
+    """The points that a prediction of `target` stands for."""
+    points = as_points(kind, predicted)
+    if kind.skeleton and spec.of(kind).features == "facing":
+        points = turn_back(kind.skeleton, points, _heading(spec, kind, previous))
+    return _origin(spec, scales, kind, previous)[0] + points * target_unit(spec, scales, kind)
+
+
+def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation) -> tuple[Array | float, Array | bool]:
+    settings = spec.of(kind)
+    if settings.predicts == "change":
+        return previous.points[kind.name], previous.seen[kind.name]
+    return 0.0 if settings.likelihood == "bernoulli" else scales[kind.name]["value"].mean, True
+
+
+def _root(kind: EntityType, frame: Observation) -> Float[Array, "entities axes"]:
+    """The root joint, or the centre of the joints that were seen if it was not."""
+    assert kind.skeleton
+    points, seen = frame.points[kind.name], frame.seen[kind.name]
+    centre = points.sum(axis=1) / jnp.maximum(seen.sum(axis=1, keepdims=True), 1)
+    return jnp.where(seen[:, kind.skeleton.root, None], points[:, kind.skeleton.root], centre)
+
+
+def _partner(spec: Spec, kind: EntityType, frame: Observation) -> tuple[Array, Bool[Array, "entities"]]:
+    """The mean root of the skeletons that each entity sees, and whether it sees any."""
+    present = frame.present
+    total = jnp.zeros((len(present[kind.name]), kind.point_size + 1))
+    for other in spec.schema.types:
+        if other.name in spec.of(kind).sees and other.skeleton and other.point_size == kind.point_size:
+            counted_roots = jnp.pad(_root(other, frame), ((0, 0), (0, 1)), constant_values=1)
+            total += pool_seen(kind.name, other.name, {other.name: counted_roots}, present, "sum")
+    return total[:, :-1] / jnp.maximum(total[:, -1:], 1), present[kind.name] & (total[:, -1] > 0)
+
+
+def _heading(spec: Spec, kind: EntityType, frame: Observation) -> Float[Array, "entities 2"]:
+    """The unit vector on the ground towards the partner, or the first ground axis if there is none."""
+    assert kind.skeleton
+    # The direction's gradient is unbounded as two roots meet.
+    frame = jax.lax.stop_gradient(frame)
+    partner, accompanied = _partner(spec, kind, frame)
+    offset = partner - _root(kind, frame)
+    offset = jnp.stack([offset[:, axis] for axis in kind.skeleton.ground], axis=-1)
+    distance = length(offset)[:, None]
+    return jnp.where(accompanied[:, None] & (distance > 1e-4), offset / distance, np.array([1, 0], np.float32))
+
+
+def _to_own_axes(spec: Spec, kind: EntityType, frame: Observation, vectors: Array) -> Array:
+    if kind.skeleton and spec.of(kind).features == "facing":
+        return turn(kind.skeleton, vectors, _heading(spec, kind, frame))
+    return vectors

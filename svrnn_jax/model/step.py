@@ -1,0 +1,157 @@
+"""One frame of one scene: `step` takes in a recorded frame, and `generate` makes one up."""
+
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from svrnn_jax.data.batching import Frame
+from svrnn_jax.distributions import LIKELIHOODS, gaussian_kl
+from svrnn_jax.losses import FrameTerms, reconstruction_loss
+from svrnn_jax.model.features import Observation, from_target, observation, target
+from svrnn_jax.model.geometry import as_values
+from svrnn_jax.model.networks import CELLS
+from svrnn_jax.model.noise import Noise
+from svrnn_jax.model.parts import (
+    Arrays,
+    Draw,
+    Memory,
+    Model,
+    Percept,
+    advance,
+    choose_labels,
+    decode,
+    expect,
+    infer,
+    perceive,
+    recall,
+    select,
+)
+from svrnn_jax.model.spec import Spec
+
+Tree = TypeVar("Tree")
+
+
+class State(NamedTuple):
+    """Everything that the model keeps of the past."""
+
+    memory: Memory
+    previous: Observation
+    mirrored: Array
+
+
+class Evidence(NamedTuple):
+    """What a recorded frame gives: the beliefs about its labels, and the arguments of the bound."""
+
+    posterior_logits: Arrays
+    prior_logits: Arrays
+    terms: dict[str, FrameTerms]
+
+
+class Imagined(NamedTuple):
+    """A generated frame, and the labels that it was generated under."""
+
+    frame: Observation
+    labels: Arrays
+
+
+def initial_state(spec: Spec, slots: dict[str, int]) -> State:
+    """The state before the first frame of a scene with room for `slots` entities of each type."""
+    sizes = spec.architecture
+    memory, points, seen = {}, {}, {}
+    for kind in spec.schema.types:
+        entities, count = slots[kind.name], kind.size // kind.point_size
+        carries = range(CELLS[sizes.cell].carries)
+        memory[kind.name] = tuple(tuple(jnp.zeros((entities, width)) for _ in carries) for width in sizes.cell_layers)
+        points[kind.name] = jnp.zeros((entities, count, kind.point_size))
+        seen[kind.name] = jnp.zeros((entities, count), bool)
+    return State(memory, Observation(points, seen), jnp.zeros((), bool))
+
+
+def slots_of(frames: Frame) -> dict[str, int]:
+    return {name: values.shape[-2] for name, values in frames.values.items()}
+
+
+def step(model: Model, state: State, frame: Frame, noise: Noise) -> tuple[State, Evidence]:
+    """Take in one frame. Its known labels are fed to the model, and the rest are inferred."""
+    previous, current = forget(frame.first, state.previous), observation(model.spec, frame)
+    percept = perceive(model, previous, current, frame.mirrored, noise)
+    memory, history, posterior = recur(model, state.memory, previous.present, frame.first, percept, frame.labels, noise)
+    return State(memory, current, frame.mirrored), explain(model, history, previous, current, posterior, noise)
+
+
+def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> tuple[State, Imagined]:
+    """Make up the next frame from the prior (Eq. 1), for the points that the last frame had.
+
+    Labels in `given` steer it. Entities in `given` are not generated: they are taken in, with an inferred latent.
+    """
+    spec, previous = model.spec, state.previous
+    history = recall(spec, state.memory, previous.present)
+    draw = expect(model, history, previous.present, given.labels if given else None, noise)
+    points = {}
+    for kind in spec.schema.types:
+        mean = LIKELIHOODS[spec.of(kind).likelihood].mean(decode(model, kind, history, draw, noise))
+        predicted = from_target(spec, model.scales, kind, previous, mean)
+        points[kind.name] = jnp.where(previous.seen[kind.name][..., None], predicted, 0)
+    current = Observation(points, previous.seen)
+    if given:
+        known = observation(spec, given)
+        current = Observation(
+            {name: select(seen, known.points[name], points[name]) for name, seen in known.seen.items()},
+            {name: seen | previous.seen[name] for name, seen in known.seen.items()},
+        )
+    percept = perceive(model, previous, current, state.mirrored, noise)
+    if given:
+        inferred = infer(model, history, percept, draw.labels, noise).latents
+        latents = {name: select(there, inferred[name], draw.latents[name]) for name, there in known.present.items()}
+        draw = draw._replace(latents=latents)
+    return State(advance(model, state.memory, history, percept, draw), current, state.mirrored), Imagined(current, draw.labels)
+
+
+def beliefs(spec: Spec, logits: Arrays) -> Arrays:
+    """Each level's class probabilities, summed over the classes of its parent."""
+    return choose_labels(spec, logits, None, Noise())
+
+
+def next_beliefs(model: Model, state: State) -> Arrays:
+    """The class probabilities expected of the frame after the last one seen."""
+    present = state.previous.present
+    return expect(model, recall(model.spec, state.memory, present), present, None, Noise()).labels
+
+
+def forget(first: Array, past: Tree) -> Tree:
+    """Zero `past` where a recording starts."""
+    return select(first, jax.tree.map(jnp.zeros_like, past), past)
+
+
+def recur(
+    model: Model, memory: Memory, was_present: Arrays, first: Array, percept: Percept, labels: Arrays, noise: Noise
+) -> tuple[Memory, Arrays, Draw]:
+    """The part of `step` that feeds the recurrence: the new memory, the history before it, and the posterior."""
+    memory = forget(first, memory)
+    history = recall(model.spec, memory, was_present)
+    posterior = infer(model, history, percept, labels, noise)
+    return advance(model, memory, history, percept, posterior), history, posterior
+
+
+def explain(
+    model: Model, history: Arrays, previous: Observation, current: Observation, posterior: Draw, noise: Noise
+) -> Evidence:
+    """The part of `step` that nothing later depends on: the priors, the decoder and the terms of the bound."""
+    spec = model.spec
+    prior = expect(model, history, previous.present, posterior.labels, noise)
+    terms = {}
+    for kind in spec.schema.types:
+        log_prob = LIKELIHOODS[spec.of(kind).likelihood].log_prob
+        outputs = decode(model, kind, history, posterior, noise)
+        points, valid = target(spec, model.scales, kind, previous, current)
+        terms[kind.name] = FrameTerms(
+            reconstruction_loss(
+                lambda value, log_prob=log_prob, outputs=outputs: log_prob(value, outputs),
+                as_values(points),
+                jnp.repeat(valid, kind.point_size, axis=-1),
+            ),
+            gaussian_kl(posterior.gaussians[kind.name], prior.gaussians[kind.name]),
+        )
+    return Evidence(posterior.logits, prior.logits, terms)

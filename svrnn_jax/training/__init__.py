@@ -1,0 +1,1 @@
+"""Augmentation, the objective, the update step, checkpoints and the loop."""

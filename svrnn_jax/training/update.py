@@ -1,0 +1,90 @@
+"""The training settings, and the compiled update that takes several steps for each dispatch."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from svrnn_jax.data.batching import Frame, Packing
+from svrnn_jax.model.parts import Model
+from svrnn_jax.settings import Amount, Count, Positive, Settings, Size
+from svrnn_jax.training.augmentation import Augmentation, augment
+from svrnn_jax.training.objective import Objective, Terms, batch_loss
+
+
+class Optimiser(Settings, frozen=True):
+    name: Literal["adamw", "muon"] = "adamw"
+    learning_rate: Positive = 2e-3
+    warmup_steps: Count = 50
+    schedule: Literal["cosine", "constant"] = "cosine"
+    weight_decay: Amount = 0.05
+    clip: Positive = 2.0
+    clip_by: Literal["norm", "value"] = "norm"
+
+
+class Training(Settings, frozen=True):
+    steps: Count = 1500
+    batch: Packing = Packing()
+    augmentation: Augmentation = Augmentation()
+    objective: Objective = Objective()
+    optimiser: Optimiser = Optimiser()
+    labelled_frames: Count = 0
+    """If not 0, only this many frames at the end of each recording keep their labels."""
+    steps_per_dispatch: Size = 10
+    checkpoint_steps: Size = 500
+
+
+class TrainState(NamedTuple):
+    step: Array
+    model: Model
+    optimiser: Any
+    curves: Terms
+    """Each term at every step, zero where that step is still to come."""
+
+
+def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformation:
+    peak, warmup = settings.learning_rate, min(settings.warmup_steps, steps // 2)
+    end = peak if settings.schedule == "constant" else 0.0
+    schedule = optax.warmup_cosine_decay_schedule(0.0, peak, warmup, max(steps, 1), end)
+    clip = optax.clip_by_global_norm if settings.clip_by == "norm" else optax.clip
+    matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
+    if settings.name == "muon":
+        return optax.chain(clip(settings.clip), optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2))
+    return optax.chain(clip(settings.clip), optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices))
+
+
+@partial(jax.jit, static_argnums=0)
+def initial_train_state(settings: Training, model: Model) -> TrainState:
+    curves = Terms(*(jnp.zeros(max(settings.steps, 1)) for _ in Terms._fields))
+    optimiser = make_optimiser(settings.optimiser, settings.steps).init(model.params)
+    return TrainState(jnp.zeros((), jnp.int32), model, optimiser, curves)
+
+
+def train_step(settings: Training, key: PRNGKeyArray, state: TrainState, batch: Frame) -> TrainState:
+    """One update. Its randomness depends on the key and the step alone, so a resumed run repeats it."""
+    model = state.model
+    augment_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
+    augment_row = partial(augment, model.spec.schema, settings.augmentation)
+    batch = jax.vmap(augment_row)(jax.random.split(augment_key, len(batch.first)), batch)
+    gradients, terms = jax.grad(
+        lambda params: batch_loss(replace(model, params=params), settings.objective, loss_key, batch), has_aux=True
+    )(model.params)
+    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(gradients, state.optimiser, model.params)
+    model = replace(model, params=optax.apply_updates(model.params, updates))
+    curves = jax.tree.map(lambda curve, term: curve.at[state.step].set(term), state.curves, terms)
+    return TrainState(state.step + 1, model, optimiser, curves)
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=2)
+def train_steps(settings: Training, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int) -> tuple[TrainState, Array]:
+    """Train on the first `count` of `batches`, and say whether everything is still finite."""
+
+    def body(index: Array, state: TrainState) -> TrainState:
+        return train_step(settings, key, state, jax.tree.map(lambda leaf: leaf[index], batches))
+
+    state = jax.lax.fori_loop(0, count, body, state)
+    return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
