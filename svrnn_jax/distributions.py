@@ -85,7 +85,9 @@ class Likelihood(NamedTuple):
 
 def _located(log_prob: Callable[[Array, Array, Array], Array]) -> Likelihood:
     return Likelihood(
-        2, lambda value, outputs: log_prob(value, *mean_and_scale(outputs)), lambda outputs: mean_and_scale(outputs).mean
+        2,
+        lambda value, outputs: log_prob(value, *mean_and_scale(outputs)),
+        lambda outputs: mean_and_scale(outputs).mean,
     )
 
 

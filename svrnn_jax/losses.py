@@ -260,5 +260,7 @@ def _parent_weights(name: str, tables: dict[str, Array], parents: Mapping[str, s
 def _label_cost(level: LabelLevel, label_prior: LabelPrior) -> Float[Array, "*frames entities parent_classes"]:
     classes = level.prior_logits.shape[-1]
     certain = jax.nn.one_hot(level.label[..., None], classes)
-    known = math.log(classes) if label_prior == "uniform" else -expectation(certain, jax.nn.log_softmax(level.prior_logits))
+    known = (
+        math.log(classes) if label_prior == "uniform" else -expectation(certain, jax.nn.log_softmax(level.prior_logits))
+    )
     return jnp.where(level.fed[..., None], known, categorical_kl(level.posterior_logits, level.prior_logits))

@@ -13,3 +13,8 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Immutable values that `msgspec` reads from, and writes to, configs and JSON."""
+
+
+def to_json(value: object) -> str:
+    """Indented JSON of settings or plain values."""
+    return msgspec.json.format(msgspec.json.encode(value).decode(), indent=2) + "\n"

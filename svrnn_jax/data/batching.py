@@ -92,6 +92,12 @@ def aligned_batch(store: Store, recordings: np.ndarray, times: np.ndarray) -> Fr
     return _gather(store, position, np.broadcast_to(times == 0, position.shape))
 
 
+def blank_frames(schema: Schema) -> Frame:
+    """One frame of padding with one entity of each type, for working out shapes."""
+    store = make_store(schema, [Recording("", np.arange(1), {}, {})])
+    return _gather(store, np.zeros(1), np.ones(1, bool))
+
+
 def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:
     """The frames at these positions, interpolated where a position is not whole."""
     before, after, nearest = (rounded(position).astype(int) for rounded in (np.floor, np.ceil, np.rint))

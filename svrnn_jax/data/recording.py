@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from svrnn_jax.errors import UserError
 from svrnn_jax.settings import Settings
 
 UNKNOWN = -1
@@ -66,6 +67,26 @@ class Schema(Settings, frozen=True):
     def parents(self) -> dict[str, str]:
         return {level.name: level.parent for level in self.levels if level.parent}
 
+    def check(self, recording: "Recording") -> None:
+        """Refuse a recording that does not fit."""
+        if not len(recording):
+            raise UserError(f'Recording "{recording.name}" has no frames. Leave it out.')
+        found = {name: values.shape for name, values in recording.values.items()}
+        needed = {
+            kind.name: (len(recording), len(recording.entities.get(kind.name, ())), kind.size) for kind in self.types
+        }
+        if found != needed:
+            raise UserError(
+                f'Recording "{recording.name}" has values shaped {found}. Give frames × named entities × values: {needed}.'
+            )
+        for level in self.levels:
+            labels = recording.labels.get(level.name, np.array(UNKNOWN))
+            if ((labels < UNKNOWN) | (labels >= len(level.classes))).any():
+                raise UserError(
+                    f'Recording "{recording.name}" has labels outside the classes of "{level.name}". '
+                    f"Use 0 to {len(level.classes) - 1}, and {UNKNOWN} where there is no label."
+                )
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -85,6 +106,16 @@ class Recording:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    def holders(self, level: Level) -> tuple[str, ...]:
+        """The names of the entities that have a label at this level. The scene's name is empty."""
+        return self.entities.get(level.entity_type, ()) if level.entity_type else ("",)
+
+    def present(self, level: Level) -> Bool[np.ndarray, "time entities"]:
+        """In which frames each of the `holders` is there."""
+        if level.entity_type:
+            return np.isfinite(self.values[level.entity_type]).any(axis=-1)
+        return np.any([np.isfinite(values).any(axis=(1, 2)) for values in self.values.values()], axis=0)[:, None]
 
     def __getitem__(self, span: slice) -> "Recording":
         return replace(

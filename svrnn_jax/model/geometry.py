@@ -33,17 +33,26 @@ def turn_back(skeleton: Skeleton, points: Array, direction: Array) -> Array:
     return turn(skeleton, points, direction * np.array([1, -1], np.float32))
 
 
+def mirror_values(kind: EntityType, values: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
+    """The mirror image, with left and right joints swapped. Plain features are left alone."""
+    if kind.skeleton is None:
+        return values
+    flipped = np.arange(kind.size) % kind.point_size == kind.skeleton.ground[0]
+    return jnp.where(flipped, -1, 1) * _swap_sides(kind, values)
+
+
 def mirror(schema: Schema, frames: Frame, where: Bool[Array, "*frames"]) -> Frame:
-    """The mirror image of the chosen frames, with left and right joints swapped. Plain features are left alone."""
-    values, seen = dict(frames.values), dict(frames.seen)
-    chosen = where[..., None, None]
+    """Replace the chosen frames by their mirror images."""
+    chosen, values, seen = where[..., None, None], {}, {}
     for kind in schema.types:
-        if kind.skeleton:
-            columns = np.arange(kind.size).reshape(-1, kind.point_size)
-            for left, right in kind.skeleton.mirror_pairs:
-                columns[[left, right]] = columns[[right, left]]
-            order = columns.ravel()
-            sign = np.where(order % kind.point_size == kind.skeleton.ground[0], -1, 1).astype(np.float32)
-            values[kind.name] = jnp.where(chosen, sign * values[kind.name][..., order], values[kind.name])
-            seen[kind.name] = jnp.where(chosen, seen[kind.name][..., order], seen[kind.name])
+        name = kind.name
+        values[name] = jnp.where(chosen, mirror_values(kind, frames.values[name]), frames.values[name])
+        seen[name] = jnp.where(chosen, _swap_sides(kind, frames.seen[name]), frames.seen[name])
     return frames._replace(values=values, seen=seen, mirrored=frames.mirrored ^ where)
+
+
+def _swap_sides(kind: EntityType, values: Array) -> Array:
+    columns = np.arange(kind.size).reshape(-1, kind.point_size)
+    for left, right in kind.skeleton.mirror_pairs if kind.skeleton else ():
+        columns[[left, right]] = columns[[right, left]]
+    return values[..., columns.ravel()]

@@ -79,7 +79,9 @@ def infer(model: Model, history: Arrays, percept: Percept, given: Arrays | None,
     """q(y | x, h) and q(z | x, y, h)."""
     projections = jax.tree.map(jnp.add, _project(model, "posterior", history), percept.projections)
     logits = _label_logits(model, "posterior", projections, percept.present, noise)
-    return _draw_latents(model, "posterior", projections, logits, choose_labels(model.spec, logits, given, noise), noise)
+    return _draw_latents(
+        model, "posterior", projections, logits, choose_labels(model.spec, logits, given, noise), noise
+    )
 
 
 def expect(model: Model, history: Arrays, was_present: Arrays, given: Arrays | None, noise: Noise) -> Draw:
@@ -152,7 +154,9 @@ def _label_logits(model: Model, side: str, projections: Projections, present: Ar
     return logits
 
 
-def _draw_latents(model: Model, side: str, projections: Projections, logits: Arrays, labels: Arrays, noise: Noise) -> Draw:
+def _draw_latents(
+    model: Model, side: str, projections: Projections, logits: Arrays, labels: Arrays, noise: Noise
+) -> Draw:
     gaussians, latents = {}, {}
     for kind in model.spec.schema.types:
         name, role = kind.name, f"{side}_latent"

@@ -7,7 +7,9 @@ from svrnn_jax.data.recording import EntityType
 from svrnn_jax.model.spec import Pooling, Spec
 
 
-def pool(values: Float[Array, "entities *rest"], present: Bool[Array, "entities"], how: Pooling) -> Float[Array, "1 *rest"]:
+def pool(
+    values: Float[Array, "entities *rest"], present: Bool[Array, "entities"], how: Pooling
+) -> Float[Array, "1 *rest"]:
     """Pool all present entities, or give zeros if there are none."""
     mask = jnp.expand_dims(present, range(1, values.ndim))
     if how == "max":
@@ -46,4 +48,7 @@ def pool_seen(
 def share(spec: Spec, kind: EntityType, values: dict[str, Array], present: dict[str, Array]) -> list[Array]:
     """Each entity's own values, then those of each type that it sees (section 3.3)."""
     settings = spec.of(kind)
-    return [values[kind.name], *(pool_seen(kind.name, seen, values, present, settings.pooling) for seen in settings.sees)]
+    return [
+        values[kind.name],
+        *(pool_seen(kind.name, seen, values, present, settings.pooling) for seen in settings.sees),
+    ]

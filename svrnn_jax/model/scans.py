@@ -15,7 +15,9 @@ from svrnn_jax.model.step import Evidence, Imagined, State, explain, forget, gen
 
 def frames_before(state: State, frames: Observation, first: jax.Array) -> Observation:
     """The frame before each of `frames`, with nothing seen where a recording starts."""
-    return forget(first, jax.tree.map(lambda last, rest: jnp.concatenate([last[None], rest[:-1]]), state.previous, frames))
+    return forget(
+        first, jax.tree.map(lambda last, rest: jnp.concatenate([last[None], rest[:-1]]), state.previous, frames)
+    )
 
 
 def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[State, Evidence]:

@@ -40,6 +40,10 @@ class State(NamedTuple):
     previous: Observation
     mirrored: Array
 
+    @property
+    def slots(self) -> dict[str, int]:
+        return {name: seen.shape[-2] for name, seen in self.previous.seen.items()}
+
 
 class Evidence(NamedTuple):
     """What a recorded frame gives: the beliefs about its labels, and the arguments of the bound."""
@@ -106,7 +110,9 @@ def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> t
         inferred = infer(model, history, percept, draw.labels, noise).latents
         latents = {name: select(there, inferred[name], draw.latents[name]) for name, there in known.present.items()}
         draw = draw._replace(latents=latents)
-    return State(advance(model, state.memory, history, percept, draw), current, state.mirrored), Imagined(current, draw.labels)
+    return State(advance(model, state.memory, history, percept, draw), current, state.mirrored), Imagined(
+        current, draw.labels
+    )
 
 
 def beliefs(spec: Spec, logits: Arrays) -> Arrays:

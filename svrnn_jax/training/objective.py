@@ -1,6 +1,5 @@
 """The training loss of a batch: the SVRNN's objective, and the error of rollouts from the prior."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -11,7 +10,7 @@ from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.losses import Entities, LabelLevel, LabelPrior, Loss, svrnn_loss
 from svrnn_jax.model.features import length, observation, target_unit
-from svrnn_jax.model.noise import Noise, draw_noise
+from svrnn_jax.model.noise import draw_noise
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine, observe
 from svrnn_jax.model.spec import Spec
@@ -45,7 +44,7 @@ class Terms(NamedTuple):
     loss: Array
     reconstruction: Array
     latent_kl: Array
-    label_kl: Array
+    label_bound: Array
     supervised: Array
     rollout: Array
 
@@ -84,7 +83,9 @@ def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Fram
     return loss, Terms(loss, *mean, rollout)
 
 
-def _row_losses(model: Model, settings: Objective, key: PRNGKeyArray, frames: Frame) -> tuple[Loss, tuple[Array, Array]]:
+def _row_losses(
+    model: Model, settings: Objective, key: PRNGKeyArray, frames: Frame
+) -> tuple[Loss, tuple[Array, Array]]:
     spec, slots, count = model.spec, slots_of(frames), len(frames.first)
     noise_key, feed_key, rollout_key = jax.random.split(key, 3)
     noise = draw_noise(spec, noise_key, slots, count, temperature=settings.temperature, dropout=settings.dropout)
@@ -98,7 +99,9 @@ def _row_losses(model: Model, settings: Objective, key: PRNGKeyArray, frames: Fr
     return losses, _rollout_error(model, settings, rollout_key, frames.first, states)
 
 
-def _rollout_error(model: Model, settings: Objective, key: PRNGKeyArray, first: Array, states: State) -> tuple[Array, Array]:
+def _rollout_error(
+    model: Model, settings: Objective, key: PRNGKeyArray, first: Array, states: State
+) -> tuple[Array, Array]:
     """The summed distance of mean forecasts from the truth, and the number of points in that sum."""
     time, piece = jnp.arange(len(first)), jnp.cumsum(first)
     future = time[:, None] + 1 + jnp.arange(settings.rollout_frames)
@@ -112,14 +115,18 @@ def _rollout_error(model: Model, settings: Objective, key: PRNGKeyArray, first: 
     def error(start: Array, key) -> tuple[Array, Array]:
         state = jax.tree.map(lambda leaf: leaf[start], states)
         slots = {name: len(seen) for name, seen in state.previous.seen.items()}
-        noise = draw_noise(model.spec, key, slots, settings.rollout_frames, temperature=0, dropout=settings.rollout_dropout)._replace(normal=None)
+        noise = draw_noise(
+            model.spec, key, slots, settings.rollout_frames, temperature=0, dropout=settings.rollout_dropout
+        )._replace(normal=None)
         forecast = imagine(model, state, settings.rollout_frames, None, noise)[1].frame
         truth = jax.tree.map(lambda leaf: leaf[future[start]], states.previous)
         total = count = jnp.zeros(())
         for kind in model.spec.schema.types:
             name = kind.name
             scored = inside[start][:, None, None] & truth.seen[name] & forecast.seen[name]
-            distance = length((forecast.points[name] - truth.points[name]) / target_unit(model.spec, model.scales, kind))
+            distance = length(
+                (forecast.points[name] - truth.points[name]) / target_unit(model.spec, model.scales, kind)
+            )
             total, count = total + distance.sum(where=scored), count + scored.sum()
         return total, count
 

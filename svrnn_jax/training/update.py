@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame, Packing
@@ -53,7 +54,9 @@ def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformat
     clip = optax.clip_by_global_norm if settings.clip_by == "norm" else optax.clip
     matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
     if settings.name == "muon":
-        return optax.chain(clip(settings.clip), optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2))
+        return optax.chain(
+            clip(settings.clip), optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2)
+        )
     return optax.chain(clip(settings.clip), optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices))
 
 
@@ -73,18 +76,22 @@ def train_step(settings: Training, key: PRNGKeyArray, state: TrainState, batch: 
     gradients, terms = jax.grad(
         lambda params: batch_loss(replace(model, params=params), settings.objective, loss_key, batch), has_aux=True
     )(model.params)
-    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(gradients, state.optimiser, model.params)
+    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(
+        gradients, state.optimiser, model.params
+    )
     model = replace(model, params=optax.apply_updates(model.params, updates))
     curves = jax.tree.map(lambda curve, term: curve.at[state.step].set(term), state.curves, terms)
     return TrainState(state.step + 1, model, optimiser, curves)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
-def train_steps(settings: Training, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int) -> tuple[TrainState, Array]:
+def train_steps(
+    settings: Training, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int
+) -> tuple[TrainState, Array]:
     """Train on the first `count` of `batches`, and say whether everything is still finite."""
 
     def body(index: Array, state: TrainState) -> TrainState:
         return train_step(settings, key, state, jax.tree.map(lambda leaf: leaf[index], batches))
 
     state = jax.lax.fori_loop(0, count, body, state)
-    return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
+    return state, jnp.isfinite(ravel_pytree((state.model, state.curves))[0]).all()

@@ -73,7 +73,9 @@ def _parse_row(line: str, last_frame: float) -> list[float]:
         except ValueError:
             value = math.nan
         if not abs(value) < (_LARGEST_COORDINATE if row else 2**31):
-            raise ValueError(f"column {column} has {cell[:20]!r}, which is not a {'coordinate' if row else 'frame number'}")
+            raise ValueError(
+                f"column {column} has {cell[:20]!r}, which is not a {'coordinate' if row else 'frame number'}"
+            )
         row.append(value)
     if row[0] <= last_frame or not row[0].is_integer():
         raise ValueError(f"frame numbers must be whole and rising, but this one is {row[0]:g}")

@@ -1,0 +1,50 @@
+"""Plain methods that a model has to beat. Clips are time × entities × joints × axes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+SVM_FRAMES = 12
+
+
+def last_frame(pasts: np.ndarray, frames: int) -> np.ndarray:
+    """Repeat the last frame seen."""
+    return np.repeat(pasts[:, -1:], frames, axis=1)
+
+
+def linear(train: Sequence[np.ndarray], pasts: np.ndarray, frames: int) -> np.ndarray:
+    """Ridge regression from the frames seen to the displacements that follow, fitted on every training window."""
+    seen = pasts.shape[1]
+    windows = np.array(
+        [clip[start : start + seen + frames] for clip in train for start in range(len(clip) - seen - frames + 1)]
+    )
+    windows = np.concatenate([windows, windows[:, :, ::-1]])
+
+    def inputs(pasts: np.ndarray) -> np.ndarray:
+        last = pasts[:, -1:]
+        pose = last - last.mean(axis=(2, 3), keepdims=True)
+        return np.concatenate([pasts[:, :-1] - last, pose], axis=1).reshape(len(pasts), -1)
+
+    displacements = windows[:, seen:] - windows[:, seen - 1 : seen]
+    ridge = Ridge(alpha=10).fit(inputs(windows[:, :seen]), displacements.reshape(len(windows), -1))
+    return pasts[:, -1:] + ridge.predict(inputs(pasts)).reshape(len(pasts), *displacements.shape[1:])
+
+
+def svm(train: Sequence[np.ndarray], labels: np.ndarray, test: Sequence[np.ndarray]) -> np.ndarray:
+    """An RBF SVM on centred clips resampled to one length, trained with the entities in both orders."""
+
+    def inputs(clip: np.ndarray) -> np.ndarray:
+        if len(clip) == 1:
+            clip = np.repeat(clip, 2, axis=0)
+        resampled = make_interp_spline(np.linspace(0, 1, len(clip)), clip, k=1)(np.linspace(0, 1, SVM_FRAMES))
+        pose = resampled - resampled[0].mean(axis=(0, 1))
+        return np.concatenate([pose, np.diff(resampled, axis=0)]).ravel()
+
+    examples = [inputs(clip[:, ::order]) for order in (1, -1) for clip in train]
+    classifier = make_pipeline(StandardScaler(), SVC(C=10)).fit(examples, np.tile(labels, 2))
+    return classifier.predict([inputs(clip) for clip in test])

@@ -1,0 +1,60 @@
+"""The settings of an experiment, and their conversion from and to a config."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+from ml_collections import ConfigDict
+
+from svrnn_jax.data.datasets import Data
+from svrnn_jax.errors import UserError
+from svrnn_jax.model.spec import Architecture, TypeSpec
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.settings import Count, Settings, Size
+from svrnn_jax.training.update import Training
+
+
+class Evaluation(Settings, frozen=True):
+    folds: tuple[Size, ...] = ()
+    """Which folds to run, counted from 1. Empty means all."""
+    observed_frames: Size = 6
+    horizons: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1)] = (4, 6, 8, 10)
+    """The forecast frames that are scored. Only clips long enough for the last of them are forecast."""
+    published: dict[str, dict[str, float]] = {}
+    """Other people's figures to show in the report: by source, then by the name of the metric."""
+
+
+class Experiment(Settings, frozen=True):
+    seed: Annotated[Count, msgspec.Meta(lt=2**32)] = 0
+    data: Data = Data()
+    model: Architecture = Architecture()
+    pipeline: Pipeline = Pipeline()
+    training: Training = Training()
+    evaluation: Evaluation = Evaluation()
+
+
+def default_config() -> ConfigDict:
+    """Every setting at its default, for a config file to change."""
+    return ConfigDict(msgspec.to_builtins(Experiment()))
+
+
+def type_config(**fields: object) -> ConfigDict:
+    """One entry of `config.model.types`."""
+    return ConfigDict(msgspec.to_builtins(TypeSpec()) | fields)
+
+
+def read_config(config: ConfigDict) -> Experiment:
+    """Check the name, type and range of every field."""
+    try:
+        return msgspec.convert(config.to_dict(), Experiment)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$", "`config")
+        raise UserError(f"{problem}. Correct that field; docs/reference.md lists the settings.") from error
+
+
+def read_variants(text: str, known: Sequence[str]) -> set[str]:
+    """The variants named after a config's colon, such as `paper,motion`."""
+    variants = {name.strip().lower() for name in text.split(",")} - {""}
+    for unknown in sorted(variants - set(known)):
+        raise UserError(f'This config has no variant "{unknown}". It has: {", ".join(known) or "none"}.')
+    return variants

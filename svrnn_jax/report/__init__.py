@@ -1,0 +1,1 @@
+"""The report: plots, animations and the page that holds them."""

@@ -1,0 +1,97 @@
+"""Running a model over recordings with every label hidden. Recognition and forecasting both start here."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from svrnn_jax.data.batching import Frame, aligned_batch, entity_slots, make_store
+from svrnn_jax.data.recording import UNKNOWN, Recording
+from svrnn_jax.model.geometry import mirror
+from svrnn_jax.model.noise import Noise, draw_noise
+from svrnn_jax.model.parts import Arrays, Model, select
+from svrnn_jax.model.scans import observe
+from svrnn_jax.model.spec import Spec
+from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, slots_of
+from svrnn_jax.settings import Count, Settings
+
+LANES = 16
+CHUNK = 16
+"""Recordings run side by side in pieces of this many frames, so one compiled program serves every length."""
+
+
+class Passes(Settings, frozen=True):
+    """The runs of the model whose results are averaged."""
+
+    mirror: bool = False
+    """Also run on the mirror image. This needs a model that was trained on mirror images."""
+    samples: Count = 0
+    """If not 0, make this many runs with sampled labels and latents in place of one without noise."""
+    temperature: Annotated[float, msgspec.Meta(gt=0)] = 0.1
+    """Of the sampled labels."""
+
+    @property
+    def mirrored(self) -> np.ndarray:
+        """For each run, whether it sees the mirror image."""
+        return np.tile([False, True] if self.mirror else [False], max(self.samples, 1))
+
+    def noise(self, spec: Spec, key: PRNGKeyArray, slots: dict[str, int], frames: int) -> Noise:
+        return draw_noise(spec, key, slots, frames, temperature=self.temperature) if self.samples else Noise()
+
+
+class Watched(NamedTuple):
+    """The results of up to `LANES` recordings."""
+
+    indices: np.ndarray
+    """Which recordings fill the first lanes."""
+    state: State
+    """Runs × lanes: the state after each recording's last frame."""
+    current: dict[str, np.ndarray]
+    """By level: lanes × time × entities × classes."""
+    following: dict[str, np.ndarray]
+    """The same for the frame after."""
+
+
+def watch(model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray) -> Iterator[Watched]:
+    """Run over the recordings in groups of similar length. `key` is used only if `passes` has samples."""
+    schema = model.spec.schema
+    slots = entity_slots(schema, recordings)
+    order = np.argsort([len(recording) for recording in recordings], kind="stable")
+    lanes = min(LANES, 1 << (len(recordings) - 1).bit_length())
+    shapes = jax.eval_shape(lambda: initial_state(model.spec, slots))
+    for indices in np.split(order, range(lanes, len(order), lanes)):
+        store = make_store(schema, [recordings[index] for index in indices], slots)
+        rows = np.arange(lanes) % len(indices)
+        blank = jax.tree.map(lambda leaf: np.zeros((len(passes.mirrored), lanes, *leaf.shape), leaf.dtype), shapes)
+        state, chunks = blank, []
+        for start in range(0, store.lengths.max(), CHUNK):
+            frames = aligned_batch(store, rows, start + np.arange(CHUNK))
+            state, chunk = jax.device_get(_watch_chunk(model, passes, state, frames, store.lengths[rows], start, key))
+            chunks.append(chunk)
+        yield Watched(indices, state, *jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks))
+
+
+@partial(jax.jit, static_argnums=1)
+def _watch_chunk(
+    model: Model, passes: Passes, states: State, frames: Frame, lengths: Array, start: int, key: PRNGKeyArray
+) -> tuple[State, tuple[Arrays, Arrays]]:
+    spec = model.spec
+    frames = frames._replace(labels=jax.tree.map(lambda labels: jnp.full_like(labels, UNKNOWN), frames.labels))
+
+    def lane(mirrored: Array, key: PRNGKeyArray, state: State, frames: Frame, length: Array) -> Any:
+        noise = passes.noise(spec, key, slots_of(frames), CHUNK)
+        after, evidence = observe(model, state, mirror(spec.schema, frames, jnp.full(CHUNK, mirrored)), noise)
+        last = jax.tree.map(lambda leaf: leaf[jnp.clip(length - start - 1, 0, CHUNK - 1)], after)
+        current = jax.vmap(partial(beliefs, spec))(evidence.posterior_logits)
+        return select(length > start, last, state), (current, jax.vmap(partial(next_beliefs, model))(after))
+
+    # All lanes of a run share their noise, so a recording's result does not depend on which lane it got.
+    run = jax.vmap(lane, in_axes=(None, None, 0, 0, 0))
+    keys = jax.random.split(jax.random.fold_in(key, start), len(passes.mirrored))
+    states, probabilities = jax.vmap(run, in_axes=(0, 0, 0, None, None))(passes.mirrored, keys, states, frames, lengths)
+    return states, jax.tree.map(lambda runs: runs.mean(axis=0), probabilities)

@@ -1,0 +1,82 @@
+"""The training loop: batches in, checkpoints and curves out."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from tensorboardX import SummaryWriter
+
+from svrnn_jax.data.batching import Frame, Packing, Store, packed_batch
+from svrnn_jax.errors import UserError
+from svrnn_jax.model.initialise import initial_model
+from svrnn_jax.model.spec import Spec
+from svrnn_jax.training.checkpoints import latest_checkpoint, restore_tree, save_checkpoint
+from svrnn_jax.training.objective import Terms
+from svrnn_jax.training.sharding import all_devices, shard_batches
+from svrnn_jax.training.update import Training, TrainState, initial_train_state, train_steps
+
+Progress = Callable[[int, float], None]
+"""Called with the number of steps done and the latest loss. Raising `KeyboardInterrupt` in it saves and stops."""
+
+_NORMALISATION_SAMPLE = Packing(rows=1, frames=4096, late_start=0.5, speed=0.0, window=64)
+# Folds in several threads would each compile the same program. Under this lock the first does, and the rest reuse it.
+_COMPILING = threading.Lock()
+
+
+def train(spec: Spec, settings: Training, store: Store, seed: int, folder: Path, progress: Progress) -> TrainState:
+    """Train to the last step, starting from the checkpoint in `folder` if there is one."""
+    shardings, checkpoints = all_devices(), folder / "checkpoints"
+    init_key, key = jax.device_put(tuple(jax.random.split(jax.random.key(seed))), shardings.replicated)
+    sample = packed_batch(store, _NORMALISATION_SAMPLE, np.random.default_rng(seed))
+    with _COMPILING:
+        state = initial_train_state(settings, initial_model(spec, init_key, jax.tree.map(lambda rows: rows[0], sample)))
+    state = jax.device_put(state, shardings.replicated)
+    if latest := latest_checkpoint(checkpoints):
+        state = restore_tree(latest, state, shardings.replicated, "Delete it to train again from the start.")
+    done = int(state.step)
+
+    def batches_from(step: int) -> Frame:
+        steps = range(step, step + settings.steps_per_dispatch)
+        batches = [packed_batch(store, settings.batch, np.random.default_rng([seed, 1, one])) for one in steps]
+        return shard_batches(jax.tree.map(lambda *leaves: np.stack(leaves), *batches), shardings.batches)
+
+    if done == settings.steps:
+        progress(done, float(np.asarray(state.curves.loss)[done - 1]))
+        return state
+    batches = batches_from(done)
+    with _COMPILING:
+        update: Any = train_steps.lower(settings, key, state, batches, 0).compile()
+    with closing(SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1, flush_secs=10)) as writer:
+        while done < settings.steps:
+            to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps
+            count = min(settings.steps_per_dispatch, settings.steps - done, to_checkpoint)
+            state, finite = update(key, state, batches, count)
+            # Dispatch is asynchronous, so the next batches are made while the devices work.
+            batches = batches_from(done + count)
+            if not finite:
+                raise UserError(_diverged(folder, done, count))
+            done += count
+            recent = Terms(*(np.asarray(curve)[done - count : done].mean() for curve in state.curves))
+            for name, value in recent._asdict().items():
+                writer.add_scalar(name, value, done)
+            if count == to_checkpoint or done == settings.steps:
+                save_checkpoint(checkpoints, done, state)
+            try:
+                progress(done, float(recent.loss))
+            except KeyboardInterrupt:
+                save_checkpoint(checkpoints, done, state)
+                raise
+    return state
+
+
+def _diverged(folder: Path, done: int, count: int) -> str:
+    latest = latest_checkpoint(folder / "checkpoints")
+    kept = f"The last good checkpoint is {latest}." if latest else "No checkpoint had been written yet."
+    return (
+        f"{folder}: the loss stopped being finite between steps {done + 1} and {done + count}. {kept} "
+        "Lower training.optimiser.learning_rate, and train in a new workdir."
+    )
