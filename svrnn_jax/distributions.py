@@ -62,7 +62,7 @@ def categorical_kl(
 
 
 def gumbel_softmax(
-    logits: Float[Array, "*batch classes"], gumbel: Float[Array, "*batch classes"], temperature: float
+    logits: Float[Array, "*batch classes"], gumbel: Float[Array, "*batch classes"], temperature: float | Array
 ) -> Float[Array, "*batch classes"]:
     """A differentiable, nearly one-hot sample of softmax(logits), given noise from `jax.random.gumbel`."""
     return jax.nn.softmax((logits + gumbel) / temperature)
@@ -79,14 +79,14 @@ class Likelihood(NamedTuple):
 
     outputs_per_value: int
     log_prob: Callable[[Array, Array], Array]
-    """(value, outputs) -> the log-probability of each element."""
+    """(outputs, value) -> the log-probability of each element."""
     mean: Callable[[Array], Array]
 
 
 def _located(log_prob: Callable[[Array, Array, Array], Array]) -> Likelihood:
     return Likelihood(
         2,
-        lambda value, outputs: log_prob(value, *mean_and_scale(outputs)),
+        lambda outputs, value: log_prob(value, *mean_and_scale(outputs)),
         lambda outputs: mean_and_scale(outputs).mean,
     )
 
@@ -94,6 +94,6 @@ def _located(log_prob: Callable[[Array, Array, Array], Array]) -> Likelihood:
 LIKELIHOODS: dict[str, Likelihood] = {
     "gaussian": _located(gaussian_log_prob),
     "laplace": _located(laplace_log_prob),
-    "bernoulli": Likelihood(1, bernoulli_log_prob, jax.nn.sigmoid),
+    "bernoulli": Likelihood(1, lambda outputs, value: bernoulli_log_prob(value, outputs), jax.nn.sigmoid),
 }
 """The likelihoods that a specification can name. Add an entry to use your own."""

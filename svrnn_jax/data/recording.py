@@ -77,7 +77,8 @@ class Schema(Settings, frozen=True):
         }
         if found != needed:
             raise UserError(
-                f'Recording "{recording.name}" has values shaped {found}. Give frames × named entities × values: {needed}.'
+                f'Recording "{recording.name}" has values shaped {found}. '
+                f"Give frames × named entities × values: {needed}."
             )
         for level in self.levels:
             labels = recording.labels.get(level.name, np.array(UNKNOWN))

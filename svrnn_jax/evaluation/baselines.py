@@ -10,6 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 SVM_FRAMES = 12
+# Both chosen on SBU's validation splits, for data in metres.
+RIDGE_PENALTY, POSE_WEIGHT = 3.0, 0.3
 
 
 def last_frame(pasts: np.ndarray, frames: int) -> np.ndarray:
@@ -27,11 +29,11 @@ def linear(train: Sequence[np.ndarray], pasts: np.ndarray, frames: int) -> np.nd
 
     def inputs(pasts: np.ndarray) -> np.ndarray:
         last = pasts[:, -1:]
-        pose = last - last.mean(axis=(2, 3), keepdims=True)
+        pose = POSE_WEIGHT * (last - last.mean(axis=(2, 3), keepdims=True))
         return np.concatenate([pasts[:, :-1] - last, pose], axis=1).reshape(len(pasts), -1)
 
     displacements = windows[:, seen:] - windows[:, seen - 1 : seen]
-    ridge = Ridge(alpha=10).fit(inputs(windows[:, :seen]), displacements.reshape(len(windows), -1))
+    ridge = Ridge(alpha=RIDGE_PENALTY).fit(inputs(windows[:, :seen]), displacements.reshape(len(windows), -1))
     return pasts[:, -1:] + ridge.predict(inputs(pasts)).reshape(len(pasts), *displacements.shape[1:])
 
 

@@ -100,7 +100,7 @@ def choose_labels(spec: Spec, logits: Arrays, given: Arrays | None, noise: Noise
     for level in spec.schema.levels:
         table = jax.nn.softmax(logits[level.name])
         value = jnp.sum(values[level.parent][..., None] * table, axis=-2) if level.parent else table[:, 0]
-        if noise.gumbel is not None:
+        if noise.gumbel is not None and noise.temperature is not None:
             value = gumbel_softmax(jnp.log(value + 1e-20), noise.gumbel[level.name], noise.temperature)
         if given is not None and given[level.name].ndim == 2:
             value = given[level.name]

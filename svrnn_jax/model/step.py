@@ -1,5 +1,6 @@
 """One frame of one scene: `step` takes in a recorded frame, and `generate` makes one up."""
 
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -11,7 +12,7 @@ from svrnn_jax.distributions import LIKELIHOODS, gaussian_kl
 from svrnn_jax.losses import FrameTerms, reconstruction_loss
 from svrnn_jax.model.features import Observation, from_target, observation, target
 from svrnn_jax.model.geometry import as_values
-from svrnn_jax.model.networks import CELLS
+from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import (
     Arrays,
@@ -66,7 +67,7 @@ def initial_state(spec: Spec, slots: dict[str, int]) -> State:
     memory, points, seen = {}, {}, {}
     for kind in spec.schema.types:
         entities, count = slots[kind.name], kind.size // kind.point_size
-        carries = range(CELLS[sizes.cell].carries)
+        carries = range(networks(spec)["cell", kind.name].cell.carries)
         memory[kind.name] = tuple(tuple(jnp.zeros((entities, width)) for _ in carries) for width in sizes.cell_layers)
         points[kind.name] = jnp.zeros((entities, count, kind.point_size))
         seen[kind.name] = jnp.zeros((entities, count), bool)
@@ -154,7 +155,7 @@ def explain(
         points, valid = target(spec, model.scales, kind, previous, current)
         terms[kind.name] = FrameTerms(
             reconstruction_loss(
-                lambda value, log_prob=log_prob, outputs=outputs: log_prob(value, outputs),
+                partial(log_prob, outputs),
                 as_values(points),
                 jnp.repeat(valid, kind.point_size, axis=-1),
             ),

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 import jax
+import jax.numpy as jnp
 import msgspec
-import numpy as np
 
 from svrnn_jax.data.batching import blank_frames
 from svrnn_jax.errors import UserError
@@ -72,7 +72,7 @@ def load_model(folder: str | Path) -> Predictor:
         spec = description.specification
         shapes = jax.eval_shape(lambda: initial_model(spec, jax.random.key(0), blank_frames(spec.schema)))
         scales = {
-            name: {group: Scale(*map(np.float32, msgspec.structs.astuple(scale))) for group, scale in groups.items()}
+            name: {group: Scale(jnp.array(scale.mean), jnp.array(scale.deviation)) for group, scale in groups.items()}
             for name, groups in description.normalisation.items()
         }
         scales = jax.tree.map(lambda like, saved: saved.reshape(like.shape), shapes.scales, scales)
@@ -80,4 +80,4 @@ def load_model(folder: str | Path) -> Predictor:
         raise UserError(f"{path} cannot be read: {str(error).splitlines()[0]}. {_REMEDY}") from error
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
     params = restore_tree(folder / "arrays", shapes.params, device, _REMEDY)
-    return Predictor(Model(spec, params, jax.device_put(scales)), description.pipeline)
+    return Predictor(Model(spec, params, scales), description.pipeline)

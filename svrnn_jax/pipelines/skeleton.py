@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
-import numpy as np
 
 from svrnn_jax.data.batching import entity_slots, make_store
 from svrnn_jax.data.recording import Recording, keep_last_labels, smooth
@@ -79,5 +78,5 @@ def fit(
         prepared = [keep_last_labels(recording, training.labelled_frames) for recording in prepared]
     store = make_store(spec.schema, prepared, slots or entity_slots(spec.schema, prepared))
     state = jax.device_get(train(spec, training, store, seed, folder, progress))
-    curves = Terms(*(np.asarray(curve)[: training.steps] for curve in state.curves))
+    curves = jax.tree.map(lambda curve: curve[: training.steps], state.curves)
     return Predictor(jax.device_put(state.model), pipeline), curves

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame, aligned_batch, entity_slots, make_store
 from svrnn_jax.data.recording import UNKNOWN, Recording
@@ -83,7 +83,7 @@ def _watch_chunk(
     spec = model.spec
     frames = frames._replace(labels=jax.tree.map(lambda labels: jnp.full_like(labels, UNKNOWN), frames.labels))
 
-    def lane(mirrored: Array, key: PRNGKeyArray, state: State, frames: Frame, length: Array) -> Any:
+    def lane(mirrored: ArrayLike, key: PRNGKeyArray, state: State, frames: Frame, length: Array) -> Any:
         noise = passes.noise(spec, key, slots_of(frames), CHUNK)
         after, evidence = observe(model, state, mirror(spec.schema, frames, jnp.full(CHUNK, mirrored)), noise)
         last = jax.tree.map(lambda leaf: leaf[jnp.clip(length - start - 1, 0, CHUNK - 1)], after)

@@ -66,7 +66,7 @@ def _parse_row(line: str, last_frame: float) -> list[float]:
     cells = line.strip().rstrip(",").split(",")
     if len(cells) != _COLUMNS:
         raise ValueError(f"expected {_COLUMNS} numbers separated by commas, but found {len(cells)}")
-    row = []
+    row: list[float] = []
     for column, cell in enumerate(cells, 1):
         try:
             value = float(cell.strip().strip('"'))

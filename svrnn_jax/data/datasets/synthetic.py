@@ -150,7 +150,7 @@ def _body(moves: _Moves, rng: np.random.Generator) -> np.ndarray:
 def scene(action: str, heights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Time × 2 people × values. `heights` scale the two bodies."""
     frames = int(rng.integers(18, 33))
-    time = np.linspace(rng.uniform(-0.25, 0), rng.uniform(0.85, 1.1), frames)
+    time = np.linspace(rng.uniform(-0.12, 0.05), rng.uniform(0.85, 1.1), frames)
     gap = rng.uniform(1.1, 1.7)
     moves = [_Moves.standing(frames), _Moves.standing(frames)]
     SCRIPTS[action](time, gap, *moves)

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from svrnn_jax.model.features import target_unit
+from svrnn_jax.training.augmentation import Augmentation, augment
+from svrnn_jax.training.objective import Objective, batch_loss
+from tests.scenes import PEOPLE, assert_close, frames_of, random_model, random_recording
+
+SCHEMA = PEOPLE.schema
+
+
+def terms(model, settings, frames):
+    batch = jax.tree.map(lambda leaf: leaf[None], frames)
+    return jax.jit(batch_loss, static_argnums=1)(model, settings, jax.random.key(0), batch)[1]
+
+
+def test_the_rollout_of_a_model_that_stands_still_is_the_distance_moved_within_the_clip():
+    model = random_model(PEOPLE)
+    model = replace(model, params=model.params | {"decoder": jax.tree.map(np.zeros_like, model.params["decoder"])})
+    frames = frames_of(SCHEMA, random_recording(SCHEMA, 7, {"person": 2}))
+    frames.first[5] = True
+    found = terms(model, Objective(rollouts=1, rollout_context=4, rollout_frames=3), frames)
+    moved = np.linalg.norm(np.diff(frames.values["person"][3:5], axis=0).reshape(-1, 3), axis=-1).mean()
+    assert found.rollout == pytest.approx(moved / target_unit(PEOPLE, model.scales, SCHEMA.types[0])[0, 0], rel=1e-4)
+
+
+@pytest.mark.parametrize("feed_rate", [0.0, 1.0])
+def test_labels_reach_the_decoder_only_when_fed_and_alpha_is_the_number_of_features(feed_rate):
+    model, settings = random_model(PEOPLE), Objective(feed_rate=feed_rate, rollouts=0, bound_weight=1.0)
+    frames = frames_of(SCHEMA, random_recording(SCHEMA, 7, {"person": 2}))
+    one, other = (terms(model, settings, frames._replace(labels={"action": np.full((7, 1), y)})) for y in (0, 1))
+    assert one.supervised != other.supervised
+    assert (one.reconstruction != other.reconstruction) == bool(feed_rate)
+    assert one.loss == pytest.approx((one.reconstruction + one.latent_kl + one.label_bound) / 18 + one.supervised)
+
+
+def test_augmentation_is_constant_within_a_piece_and_differs_between_pieces():
+    frames = frames_of(SCHEMA, random_recording(SCHEMA, 8, {"person": 2}))
+    frames.values["person"][:] = frames.values["person"][0]
+    frames.first[3] = True
+    values = augment(SCHEMA, Augmentation(), jax.random.key(0), frames).values["person"]
+    assert_close(values, values[np.array([0, 0, 0, 3, 3, 3, 3, 3])], 0)
+    assert np.abs(values[0] - values[3]).max() > 0.05
