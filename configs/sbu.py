@@ -57,11 +57,11 @@ def _paper(config: ConfigDict) -> None:
     model.types.passive = type_config(sees=("active",), pooling="sum")
     model.update(encoder_layers=(516,), mixing_layers=(), cell_layers=(516, 516, 516), cell_sees_others=True)
     model.update(label_width=516, latent_layers=(516, 516), latent_size=516, decoder_layers=(1032, 1032))
-    model.update(activation="tanh", scene_pooling="sum")
+    model.update(activation="tanh", scene_pooling="sum", decoder_sees_last_frame=False)
     config.pipeline.update(smoothing=3, clip_frames=3)
     config.pipeline.passes.update(samples=20, temperature=0.1)
-    training.update(steps=2000, labelled_frames=7)
-    training.batch.update(rows=8, frames=96, late_start=0.0, speed=0.0)
+    training.steps = 2000
+    training.batch.update(rows=8, frames=96, late_start=0.0, speed=0.0, labelled_frames=7)
     training.augmentation.update(mirror=0.0, turn=0.0, stretch=0.0, offset=0.0)
     training.objective.update(bound_weight=1.0, label_prior="uniform", label_smoothing=0.0, feed_rate=1.0)
     training.objective.update(temperature=0.1, dropout=0.1, rollouts=0)
@@ -72,7 +72,6 @@ def _paper(config: ConfigDict) -> None:
 def _motion(config: ConfigDict) -> None:
     """Windows of 16 frames, of which the last three are labelled and the last ten are predicted from the first six."""
     training = config.training
-    training.labelled_frames = 3
-    training.batch.update(rows=32, frames=16, window=16, late_start=1.0)
+    training.batch.update(rows=32, frames=16, window=16, late_start=1.0, labelled_frames=3)
     training.objective.update(rollouts=1, rollout_context=6, rollout_frames=10)
     training.optimiser.learning_rate = 5e-4

@@ -1,5 +1,8 @@
 """Small synthetic data, and models to match."""
 
+import re
+from pathlib import Path
+
 import jax
 import numpy as np
 from msgspec.structs import replace
@@ -102,3 +105,11 @@ def write_sbu_layout(folder):
             path.parent.mkdir(parents=True)
             np.savetxt(path, np.c_[50 + np.arange(len(rows)), rows], fmt="%.6g", delimiter=",")
     return folder
+
+
+def run_examples(page):
+    """Run the Python blocks of a page in docs/, which check themselves."""
+    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / page).read_text("utf-8"), re.S)
+    assert blocks
+    for block in blocks:
+        exec(block, {})

@@ -21,7 +21,9 @@ def test_a_decoders_density_sums_to_one_around_its_mean(name):
     grid, outputs = np.linspace(-30, 30, 60001), np.array([0.7, -0.4])
     density = np.exp(d.LIKELIHOODS[name].log_prob(outputs, grid))
     assert integrate.trapezoid(density, grid) == pytest.approx(1, abs=1e-4)
-    assert integrate.trapezoid(grid * density, grid) == pytest.approx(float(d.LIKELIHOODS[name].mean(outputs)[0]), abs=1e-4)
+    assert integrate.trapezoid(grid * density, grid) == pytest.approx(
+        float(d.LIKELIHOODS[name].mean(outputs)[0]), abs=1e-4
+    )
 
 
 def test_gaussian_kl_matches_the_integral():

@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from svrnn_jax import losses
 from svrnn_jax.losses import Entities, FrameTerms, Gaussian, LabelLevel
+from tests.scenes import run_examples
 
 YES = np.ones(1, bool)
 PARENTS = {"y": "c"}
@@ -201,3 +202,7 @@ def test_losses_load_no_heavy_library():
     heavy = "{'flax', 'orbax', 'optax', 'tensorflow_datasets', 'matplotlib', 'pandas', 'sklearn'}"
     code = f"import sys, svrnn_jax.losses; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_example_in_the_docs_runs():
+    run_examples("losses.md")

@@ -27,14 +27,16 @@ class Frame(NamedTuple):
 class Packing(Settings, frozen=True):
     """How training batches are cut from the recordings."""
 
-    rows: Size = 16
+    rows: Size = 8
     frames: Size = 48
     late_start: Share = 0.2
-    """A piece starts at random within this first share of its recording."""
+    """A piece starts at random within this first share of its recording, or of the starts that leave a whole window."""
     speed: Amount = 0.45
     """A piece is played at a speed of exp(±speed)."""
     window: Count = 0
     """If not 0, no piece has more frames than this."""
+    labelled_frames: Count = 0
+    """If not 0, only this many frames at the end of a piece keep their labels."""
 
 
 class Store(NamedTuple):
@@ -70,19 +72,24 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
 def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Frame:
     """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding."""
     total = packing.rows * packing.frames
-    position, first = np.empty(total), np.zeros(total, bool)
+    position, first, labelled = np.empty(total), np.zeros(total, bool), np.zeros(total, bool)
     filled = 0
     while filled < total:
         index = rng.integers(len(store.lengths))
         last = store.lengths[index] - 1
-        start = np.floor(rng.uniform(0, packing.late_start) * last)
         speed = np.exp(rng.uniform(-packing.speed, packing.speed))
-        room = packing.frames - filled % packing.frames
-        count = min(int((last - start) / speed) + 1, room, packing.window or room)
-        position[filled : filled + count] = store.starts[index] + np.minimum(start + speed * np.arange(count), last)
+        latest_start = max(last - speed * max(packing.window - 1, 0), 0)
+        start = np.floor(rng.uniform(0, packing.late_start) * (np.floor(latest_start) + 1))
+        length = int((last - start) / speed) + 1
+        length = min(length, packing.window or length)
+        times = np.arange(min(length, packing.frames - filled % packing.frames))
+        position[filled + times] = store.starts[index] + np.minimum(start + speed * times, last)
+        labelled[filled + times] = times >= length - (packing.labelled_frames or length)
         first[filled] = True
-        filled += count
-    return _gather(store, position.reshape(packing.rows, -1), first.reshape(packing.rows, -1))
+        filled += len(times)
+    batch = _gather(store, position.reshape(packing.rows, -1), first.reshape(packing.rows, -1))
+    kept = labelled.reshape(packing.rows, -1, 1)
+    return batch._replace(labels={name: np.where(kept, known, UNKNOWN) for name, known in batch.labels.items()})
 
 
 def aligned_batch(store: Store, recordings: np.ndarray, times: np.ndarray) -> Frame:

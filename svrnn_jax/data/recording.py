@@ -153,9 +153,3 @@ def smooth(recording: Recording, window: int) -> Recording:
         return np.divide(total, count, out=np.full_like(total, np.nan), where=seen)
 
     return replace(recording, values={name: trailing_mean(values) for name, values in recording.values.items()})
-
-
-def keep_last_labels(recording: Recording, count: int) -> Recording:
-    """Hide every label but those of the last `count` frames."""
-    kept = np.arange(len(recording))[:, None] >= len(recording) - count
-    return replace(recording, labels={name: np.where(kept, old, UNKNOWN) for name, old in recording.labels.items()})

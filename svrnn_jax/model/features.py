@@ -1,15 +1,15 @@
 """What the networks read and predict, as pure functions of the previous frame, this frame and their masks."""
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import EntityType
-from svrnn_jax.model.geometry import as_points, as_values, turn, turn_back
+from svrnn_jax.model.geometry import as_points, as_values
 from svrnn_jax.model.pooling import pool_seen
 from svrnn_jax.model.spec import Spec
 
@@ -68,17 +68,14 @@ def measures(spec: Spec, kind: EntityType, previous: Observation, current: Obser
     groups = {}
     if settings.features == "plain" or settings.predicts == "value":
         groups["value"] = Measure(points, seen)
-    if settings.features != "plain" or settings.predicts == "change":
-        change = _to_own_axes(spec, kind, current, points - previous.points[kind.name])
-        groups["change"] = Measure(change, seen & previous.seen[kind.name])
-    if settings.features != "plain":
+    if settings.features == "body" or settings.predicts == "change":
+        groups["change"] = Measure(points - previous.points[kind.name], seen & previous.seen[kind.name])
+    if settings.features == "body":
         root = _root(kind, current)[:, None]
-        groups["pose"] = Measure(_to_own_axes(spec, kind, current, points - root), seen)
-        partner, accompanied = _partner(spec, kind, current)
-        groups["place"] = Measure(_to_own_axes(spec, kind, current, partner[:, None] - root), accompanied[:, None])
-        groups["reach"] = Measure(length(points - partner[:, None])[..., None], seen & accompanied[:, None])
-    if settings.features == "facing":
-        groups["heading"] = Measure(_heading(spec, kind, current)[:, None], accompanied[:, None])
+        partner, accompanied = (array[:, None] for array in _partner(spec, kind, current))
+        groups["pose"] = Measure(points - root, seen)
+        groups["place"] = Measure(partner - root, accompanied)
+        groups["reach"] = Measure(length(points - partner)[..., None], seen & accompanied)
     return groups
 
 
@@ -93,6 +90,12 @@ def features(
     missing = ~current.seen[kind.name]
     handedness = jnp.full((len(missing), 1), 2.0 * mirrored - 1)
     return jnp.concatenate([*parts, missing, handedness], axis=-1).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+
+
+def feature_count(spec: Spec, kind: EntityType, frame: Observation) -> int:
+    """The length of `features` for frames shaped like this one."""
+    groups = jax.eval_shape(lambda frame: measures(spec, kind, frame, frame), frame).values()
+    return sum(math.prod(group.points.shape[1:]) for group in groups) + frame.seen[kind.name].shape[1] + 1
 
 
 def fit_scales(spec: Spec, previous: Observation, current: Observation) -> Scales:
@@ -127,15 +130,12 @@ def target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, 
     """What the decoder has to predict of this frame. A change is not defined on a point's first frame."""
     origin, known = _origin(spec, scales, kind, previous)
     points = (current.points[kind.name] - origin) / target_unit(spec, scales, kind)
-    return Measure(_to_own_axes(spec, kind, previous, points), current.seen[kind.name] & known)
+    return Measure(points, current.seen[kind.name] & known)
 
 
 def from_target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, predicted: Array) -> Array:
     """The points that a prediction of `target` stands for."""
-    points = as_points(kind, predicted)
-    if kind.skeleton and spec.of(kind).features == "facing":
-        points = turn_back(kind.skeleton, points, _heading(spec, kind, previous))
-    return _origin(spec, scales, kind, previous)[0] + points * target_unit(spec, scales, kind)
+    return _origin(spec, scales, kind, previous)[0] + as_points(kind, predicted) * target_unit(spec, scales, kind)
 
 
 def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation) -> tuple[Array | float, Array | bool]:
@@ -162,21 +162,3 @@ def _partner(spec: Spec, kind: EntityType, frame: Observation) -> tuple[Array, B
             counted_roots = jnp.pad(_root(other, frame), ((0, 0), (0, 1)), constant_values=1)
             total += pool_seen(kind.name, other.name, {other.name: counted_roots}, present, "sum")
     return total[:, :-1] / jnp.maximum(total[:, -1:], 1), present[kind.name] & (total[:, -1] > 0)
-
-
-def _heading(spec: Spec, kind: EntityType, frame: Observation) -> Float[Array, "entities 2"]:
-    """The unit vector on the ground towards the partner, or the first ground axis if there is none."""
-    assert kind.skeleton
-    # The direction's gradient is unbounded as two roots meet.
-    frame = jax.lax.stop_gradient(frame)
-    partner, accompanied = _partner(spec, kind, frame)
-    offset = partner - _root(kind, frame)
-    offset = jnp.stack([offset[:, axis] for axis in kind.skeleton.ground], axis=-1)
-    distance = length(offset)[:, None]
-    return jnp.where(accompanied[:, None] & (distance > 1e-4), offset / distance, np.array([1, 0], np.float32))
-
-
-def _to_own_axes(spec: Spec, kind: EntityType, frame: Observation, vectors: Array) -> Array:
-    if kind.skeleton and spec.of(kind).features == "facing":
-        return turn(kind.skeleton, vectors, _heading(spec, kind, frame))
-    return vectors

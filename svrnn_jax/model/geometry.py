@@ -28,11 +28,6 @@ def turn(
     return jnp.stack(axes, axis=-1)
 
 
-def turn_back(skeleton: Skeleton, points: Array, direction: Array) -> Array:
-    """The inverse of `turn`."""
-    return turn(skeleton, points, direction * np.array([1, -1], np.float32))
-
-
 def mirror_values(kind: EntityType, values: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
     """The mirror image, with left and right joints swapped. Plain features are left alone."""
     if kind.skeleton is None:

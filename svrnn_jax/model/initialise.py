@@ -12,7 +12,7 @@ from svrnn_jax.model.features import fit_scales, observation
 from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Model
-from svrnn_jax.model.scans import frames_before
+from svrnn_jax.model.scans import a_frame_earlier
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import initial_state, slots_of, step
 
@@ -35,7 +35,7 @@ class _Initialiser(Model):
 def initial_model(spec: Spec, key: PRNGKeyArray, sample: Frame) -> Model:
     """An untrained model whose features are normalised over `sample`, a sequence of training frames."""
     state, current = initial_state(spec, slots_of(sample)), observation(spec, sample)
-    scales = fit_scales(spec, frames_before(state, current, sample.first), current)
+    scales = fit_scales(spec, a_frame_earlier(state.previous, current, sample.first), current)
     initialiser = _Initialiser(spec, {}, scales, key)
     step(initialiser, state, jax.tree.map(lambda frames: frames[0], sample), Noise())
     return Model(spec, initialiser.params, scales)

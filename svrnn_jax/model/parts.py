@@ -38,8 +38,9 @@ class Model:
 
 
 class Percept(NamedTuple):
-    """What the recurrence needs of a frame. None of it depends on the history."""
+    """What the model takes from a frame. None of it depends on the history."""
 
+    features: Arrays
     projections: Projections
     drive: Arrays
     present: Arrays
@@ -56,17 +57,17 @@ class Draw(NamedTuple):
 
 def perceive(model: Model, previous: Observation, current: Observation, mirrored: Array, noise: Noise) -> Percept:
     spec, present = model.spec, current.present
-    embeddings = {}
+    inputs, embeddings = {}, {}
     for kind in spec.schema.types:
-        inputs = features(spec, model.scales, kind, previous, current, mirrored)
-        embeddings[kind.name] = model.apply("encoder", kind.name, inputs, noise.keep(kind.name, "encoder"))
+        inputs[kind.name] = features(spec, model.scales, kind, previous, current, mirrored)
+        embeddings[kind.name] = model.apply("encoder", kind.name, inputs[kind.name], noise.keep(kind.name, "encoder"))
     projections, drive = {}, {}
     for kind in spec.schema.types:
         shared = jnp.concatenate(share(spec, kind, embeddings, present), axis=-1)
         mixed = model.apply("mixing", kind.name, shared, noise.keep(kind.name, "mixing"))
         projections[kind.name] = model.apply("posterior_from_frame", kind.name, mixed)
         drive[kind.name] = model.apply("cell_from_frame", kind.name, mixed)
-    return Percept(projections, drive, present)
+    return Percept(inputs, projections, drive, present)
 
 
 def recall(spec: Spec, memory: Memory, was_present: Arrays) -> Arrays:
@@ -111,9 +112,10 @@ def choose_labels(spec: Spec, logits: Arrays, given: Arrays | None, noise: Noise
     return values
 
 
-def decode(model: Model, kind: EntityType, history: Arrays, draw: Draw, noise: Noise) -> Array:
+def decode(model: Model, kind: EntityType, history: Arrays, last_features: Arrays, draw: Draw, noise: Noise) -> Array:
     """The outputs that describe p(x | y, z, h). The decoder never sees the frame that it predicts."""
-    inputs = jnp.concatenate([history[kind.name], *_causes(model.spec, kind, draw)], axis=-1)
+    last = [last_features[kind.name]] if model.spec.architecture.decoder_sees_last_frame else []
+    inputs = jnp.concatenate([history[kind.name], *last, *_causes(model.spec, kind, draw)], axis=-1)
     return model.apply("decoder", kind.name, inputs, noise.keep(kind.name, "decoder"))
 
 

@@ -7,17 +7,15 @@ import jax
 import jax.numpy as jnp
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.model.features import Observation, observation
+from svrnn_jax.model.features import observation
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Memory, Model, perceive
-from svrnn_jax.model.step import Evidence, Imagined, State, explain, forget, generate, recur
+from svrnn_jax.model.step import Evidence, Imagined, State, Tree, explain, forget, generate, recur
 
 
-def frames_before(state: State, frames: Observation, first: jax.Array) -> Observation:
-    """The frame before each of `frames`, with nothing seen where a recording starts."""
-    return forget(
-        first, jax.tree.map(lambda last, rest: jnp.concatenate([last[None], rest[:-1]]), state.previous, frames)
-    )
+def a_frame_earlier(start: Tree, sequence: Tree, first: jax.Array) -> Tree:
+    """`sequence` delayed by one frame behind `start`, and zero where a recording begins."""
+    return forget(first, jax.tree.map(lambda head, rest: jnp.concatenate([head[None], rest[:-1]]), start, sequence))
 
 
 def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[State, Evidence]:
@@ -26,7 +24,7 @@ def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[St
     It equals a scan of `step`, but only the recurrence is in the loop; the rest is done for all frames at once.
     """
     current = observation(model.spec, frames)
-    previous = frames_before(state, current, frames.first)
+    previous = a_frame_earlier(state.previous, current, frames.first)
     percepts = jax.vmap(partial(perceive, model))(previous, current, frames.mirrored, noise)
 
     def body(memory: Memory, inputs: Any) -> tuple[Memory, Any]:
@@ -35,8 +33,9 @@ def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[St
 
     inputs = (previous.present, frames.first, percepts, frames.labels, noise)
     _, (memories, histories, posteriors) = jax.lax.scan(body, state.memory, inputs)
-    evidence = jax.vmap(partial(explain, model))(histories, previous, current, posteriors, noise)
-    return State(memories, current, frames.mirrored), evidence
+    last_features = a_frame_earlier(state.features, percepts.features, frames.first)
+    evidence = jax.vmap(partial(explain, model))(histories, last_features, previous, current, posteriors, noise)
+    return State(memories, current, percepts.features, frames.mirrored), evidence
 
 
 def imagine(model: Model, state: State, count: int, given: Frame | None, noise: Noise) -> tuple[State, Imagined]:

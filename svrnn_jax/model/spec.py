@@ -19,8 +19,8 @@ class TypeSpec(Settings, frozen=True):
     pooling: Pooling = "mean"
     likelihood: str = "gaussian"
     predicts: Literal["change", "value"] = "change"
-    features: Literal["plain", "body", "facing"] = "plain"
-    """The values themselves; a skeleton's pose, motion and place; or those, turned to face the entities it sees."""
+    features: Literal["plain", "body"] = "plain"
+    """The values themselves, or a skeleton's pose and its place beside the skeletons that it sees."""
 
 
 class Architecture(Settings, frozen=True):
@@ -40,7 +40,9 @@ class Architecture(Settings, frozen=True):
     latent_layers: Layers = (32,)
     latent_size: Size = 16
     decoder: str = "mlp"
-    decoder_layers: Layers = (128,)
+    decoder_layers: Layers = (256,)
+    decoder_sees_last_frame: bool = True
+    """Whether the decoder gets the previous frame's features directly, as well as through the history."""
     activation: Literal["relu", "silu", "gelu", "tanh"] = "relu"
 
 

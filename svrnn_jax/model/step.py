@@ -10,7 +10,7 @@ from jaxtyping import Array
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.distributions import LIKELIHOODS, gaussian_kl
 from svrnn_jax.losses import FrameTerms, reconstruction_loss
-from svrnn_jax.model.features import Observation, from_target, observation, target
+from svrnn_jax.model.features import Observation, feature_count, from_target, observation, target
 from svrnn_jax.model.geometry import as_values
 from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
@@ -39,6 +39,8 @@ class State(NamedTuple):
 
     memory: Memory
     previous: Observation
+    features: Arrays
+    """Of the previous frame."""
     mirrored: Array
 
     @property
@@ -71,7 +73,9 @@ def initial_state(spec: Spec, slots: dict[str, int]) -> State:
         memory[kind.name] = tuple(tuple(jnp.zeros((entities, width)) for _ in carries) for width in sizes.cell_layers)
         points[kind.name] = jnp.zeros((entities, count, kind.point_size))
         seen[kind.name] = jnp.zeros((entities, count), bool)
-    return State(memory, Observation(points, seen), jnp.zeros((), bool))
+    blank = Observation(points, seen)
+    inputs = {kind.name: jnp.zeros((slots[kind.name], feature_count(spec, kind, blank))) for kind in spec.schema.types}
+    return State(memory, blank, inputs, jnp.zeros((), bool))
 
 
 def slots_of(frames: Frame) -> dict[str, int]:
@@ -80,10 +84,12 @@ def slots_of(frames: Frame) -> dict[str, int]:
 
 def step(model: Model, state: State, frame: Frame, noise: Noise) -> tuple[State, Evidence]:
     """Take in one frame. Its known labels are fed to the model, and the rest are inferred."""
-    previous, current = forget(frame.first, state.previous), observation(model.spec, frame)
+    previous, last_features = forget(frame.first, (state.previous, state.features))
+    current = observation(model.spec, frame)
     percept = perceive(model, previous, current, frame.mirrored, noise)
     memory, history, posterior = recur(model, state.memory, previous.present, frame.first, percept, frame.labels, noise)
-    return State(memory, current, frame.mirrored), explain(model, history, previous, current, posterior, noise)
+    evidence = explain(model, history, last_features, previous, current, posterior, noise)
+    return State(memory, current, percept.features, frame.mirrored), evidence
 
 
 def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> tuple[State, Imagined]:
@@ -96,7 +102,7 @@ def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> t
     draw = expect(model, history, previous.present, given.labels if given else None, noise)
     points = {}
     for kind in spec.schema.types:
-        mean = LIKELIHOODS[spec.of(kind).likelihood].mean(decode(model, kind, history, draw, noise))
+        mean = LIKELIHOODS[spec.of(kind).likelihood].mean(decode(model, kind, history, state.features, draw, noise))
         predicted = from_target(spec, model.scales, kind, previous, mean)
         points[kind.name] = jnp.where(previous.seen[kind.name][..., None], predicted, 0)
     current = Observation(points, previous.seen)
@@ -111,9 +117,8 @@ def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> t
         inferred = infer(model, history, percept, draw.labels, noise).latents
         latents = {name: select(there, inferred[name], draw.latents[name]) for name, there in known.present.items()}
         draw = draw._replace(latents=latents)
-    return State(advance(model, state.memory, history, percept, draw), current, state.mirrored), Imagined(
-        current, draw.labels
-    )
+    memory = advance(model, state.memory, history, percept, draw)
+    return State(memory, current, percept.features, state.mirrored), Imagined(current, draw.labels)
 
 
 def beliefs(spec: Spec, logits: Arrays) -> Arrays:
@@ -143,7 +148,13 @@ def recur(
 
 
 def explain(
-    model: Model, history: Arrays, previous: Observation, current: Observation, posterior: Draw, noise: Noise
+    model: Model,
+    history: Arrays,
+    last_features: Arrays,
+    previous: Observation,
+    current: Observation,
+    posterior: Draw,
+    noise: Noise,
 ) -> Evidence:
     """The part of `step` that nothing later depends on: the priors, the decoder and the terms of the bound."""
     spec = model.spec
@@ -151,7 +162,7 @@ def explain(
     terms = {}
     for kind in spec.schema.types:
         log_prob = LIKELIHOODS[spec.of(kind).likelihood].log_prob
-        outputs = decode(model, kind, history, posterior, noise)
+        outputs = decode(model, kind, history, last_features, posterior, noise)
         points, valid = target(spec, model.scales, kind, previous, current)
         terms[kind.name] = FrameTerms(
             reconstruction_loss(

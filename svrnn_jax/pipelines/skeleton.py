@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
+from msgspec.structs import replace
 
-from svrnn_jax.data.batching import entity_slots, make_store
-from svrnn_jax.data.recording import Recording, keep_last_labels, smooth
+from svrnn_jax.data.batching import make_store
+from svrnn_jax.data.recording import Recording, smooth
+from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.settings import Count, Settings, Size
@@ -40,16 +42,15 @@ class Predictor:
 
     def recognise(self, recordings: Sequence[Recording]) -> list[Beliefs]:
         """Class probabilities at every frame. The recordings' labels are not used."""
-        return recognise(self.model, self.pipeline.passes, self._prepared(recordings), self._key())
+        return recognise(
+            self.model, self.pipeline.passes, _prepared(self.model.spec, self.pipeline, recordings), self._key()
+        )
 
     def forecast(self, recordings: Sequence[Recording], frames: int) -> list[Recording]:
         """The mean forecast of the frames that follow each recording."""
-        return forecast(self.model, self.pipeline.passes, self._prepared(recordings), frames, self._key())
-
-    def _prepared(self, recordings: Sequence[Recording]) -> list[Recording]:
-        for recording in recordings:
-            self.model.spec.schema.check(recording)
-        return [smooth(recording, self.pipeline.smoothing) for recording in recordings]
+        return forecast(
+            self.model, self.pipeline.passes, _prepared(self.model.spec, self.pipeline, recordings), frames, self._key()
+        )
 
     def _key(self) -> jax.Array:
         return jax.random.key(self.pipeline.seed)
@@ -71,12 +72,19 @@ def fit(
     Checkpoints and TensorBoard curves go into `folder`, and training resumes from what is there. Fits with the same
     settings and `slots` (room for entities, by type) share one compiled program.
     """
-    for recording in recordings:
-        spec.schema.check(recording)
-    prepared = [smooth(recording, pipeline.smoothing) for recording in recordings]
-    if training.labelled_frames:
-        prepared = [keep_last_labels(recording, training.labelled_frames) for recording in prepared]
-    store = make_store(spec.schema, prepared, slots or entity_slots(spec.schema, prepared))
+    if not training.augmentation.mirror:
+        # A mirrored pass would only add the guesses of a model that has never seen a mirror image.
+        pipeline = replace(pipeline, passes=replace(pipeline.passes, mirror=False))
+    prepared = _prepared(spec, pipeline, recordings)
+    store = make_store(spec.schema, prepared, slots)
     state = jax.device_get(train(spec, training, store, seed, folder, progress))
     curves = jax.tree.map(lambda curve: curve[: training.steps], state.curves)
     return Predictor(jax.device_put(state.model), pipeline), curves
+
+
+def _prepared(spec: Spec, pipeline: Pipeline, recordings: Sequence[Recording]) -> list[Recording]:
+    if not recordings:
+        raise UserError("There are no recordings. Give at least one.")
+    for recording in recordings:
+        spec.schema.check(recording)
+    return [smooth(recording, pipeline.smoothing) for recording in recordings]

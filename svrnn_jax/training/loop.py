@@ -22,7 +22,7 @@ from svrnn_jax.training.update import Training, TrainState, initial_train_state,
 Progress = Callable[[int, float], None]
 """Called with the number of steps done and the latest loss. Raising `KeyboardInterrupt` in it saves and stops."""
 
-_NORMALISATION_SAMPLE = Packing(rows=1, frames=4096, late_start=0.5, speed=0.0, window=64)
+_NORMALISATION_SAMPLE = Packing(rows=1, frames=4096, late_start=1.0, speed=0.0, window=64)
 # Folds in several threads would each compile the same program. Under this lock the first does, and the rest reuse it.
 _COMPILING = threading.Lock()
 

@@ -10,7 +10,7 @@ from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.losses import Entities, LabelLevel, LabelPrior, Loss, svrnn_loss
 from svrnn_jax.model.features import length, observation, target_unit
-from svrnn_jax.model.noise import draw_noise
+from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine, observe
 from svrnn_jax.model.spec import Spec
@@ -35,7 +35,6 @@ class Objective(Settings, frozen=True):
     """The fewest frames seen before a rollout."""
     rollout_weight: Amount = 0.8
     """The weight of the mean distance from the truth, which is measured in typical changes per frame."""
-    rollout_dropout: Share = 0.0
 
 
 class Terms(NamedTuple):
@@ -107,18 +106,13 @@ def _rollout_error(
     future = time[:, None] + 1 + jnp.arange(settings.rollout_frames)
     inside = (future < len(first)) & (piece[future] == piece[:, None])
     age = time - jax.lax.cummax(jnp.where(first, time, 0))
-    # Frames with all of their future in the row are much preferred, so that few generated frames go unscored.
-    odds = jnp.where(age + 1 >= settings.rollout_context, inside.mean(axis=1) ** 4, 0) + 1e-9
-    key, noise_key = jax.random.split(key)
+    # A frame with all of its future in the row goes first, so that few generated frames are unscored.
+    odds = jnp.where(inside[:, -1], 1, 1e-4 * inside.mean(axis=1)) * (age + 1 >= settings.rollout_context) + 1e-12
     starts = jax.random.choice(key, time, (min(settings.rollouts, len(first)),), replace=False, p=odds)
 
-    def error(start: Array, key) -> tuple[Array, Array]:
+    def error(start: Array) -> tuple[Array, Array]:
         state = jax.tree.map(lambda leaf: leaf[start], states)
-        slots = {name: len(seen) for name, seen in state.previous.seen.items()}
-        noise = draw_noise(
-            model.spec, key, slots, settings.rollout_frames, temperature=0, dropout=settings.rollout_dropout
-        )._replace(normal=None)
-        forecast = imagine(model, state, settings.rollout_frames, None, noise)[1].frame
+        forecast = imagine(model, state, settings.rollout_frames, None, Noise())[1].frame
         truth = jax.tree.map(lambda leaf: leaf[future[start]], states.previous)
         total = count = jnp.zeros(())
         for kind in model.spec.schema.types:
@@ -130,4 +124,4 @@ def _rollout_error(
             total, count = total + distance.sum(where=scored), count + scored.sum()
         return total, count
 
-    return jax.vmap(error)(starts, jax.random.split(noise_key, len(starts)))
+    return jax.vmap(error)(starts)

@@ -18,23 +18,23 @@ from svrnn_jax.training.objective import Objective, Terms, batch_loss
 
 
 class Optimiser(Settings, frozen=True):
-    name: Literal["adamw", "muon"] = "adamw"
-    learning_rate: Positive = 2e-3
+    name: Literal["adamw", "muon"] = "muon"
+    learning_rate: Positive = 5e-3
     warmup_steps: Count = 50
     schedule: Literal["cosine", "constant"] = "cosine"
-    weight_decay: Amount = 0.05
+    weight_decay: Amount = 0.1
     clip: Positive = 2.0
     clip_by: Literal["norm", "value"] = "norm"
 
 
 class Training(Settings, frozen=True):
-    steps: Count = 1500
+    steps: Count = 1000
     batch: Packing = Packing()
     augmentation: Augmentation = Augmentation()
     objective: Objective = Objective()
     optimiser: Optimiser = Optimiser()
-    labelled_frames: Count = 0
-    """If not 0, only this many frames at the end of each recording keep their labels."""
+    products: Literal["auto", "bfloat16", "float32"] = "auto"
+    """The precision of the operands of matrix products. Sums and state stay float32. "auto" is bfloat16 on a GPU."""
     steps_per_dispatch: Size = 10
     checkpoint_steps: Size = 500
 
@@ -52,12 +52,13 @@ def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformat
     end = peak if settings.schedule == "constant" else 0.0
     schedule = optax.warmup_cosine_decay_schedule(0.0, peak, warmup, max(steps, 1), end)
     clip = optax.clip_by_global_norm if settings.clip_by == "norm" else optax.clip
-    matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
     if settings.name == "muon":
-        return optax.chain(
-            clip(settings.clip), optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2)
-        )
-    return optax.chain(clip(settings.clip), optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices))
+        # Scaled to the size of AdamW's updates, so that one learning rate serves the matrices and the biases.
+        rule = optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2)
+    else:
+        matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
+        rule = optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices)
+    return optax.chain(clip(settings.clip), rule)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -73,9 +74,11 @@ def train_step(settings: Training, key: PRNGKeyArray, state: TrainState, batch: 
     augment_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
     augment_row = partial(augment, model.spec.schema, settings.augmentation)
     batch = jax.vmap(augment_row)(jax.random.split(augment_key, len(batch.first)), batch)
-    gradients, terms = jax.grad(
-        lambda params: batch_loss(replace(model, params=params), settings.objective, loss_key, batch), has_aux=True
-    )(model.params)
+    narrow = settings.products == "bfloat16" or (settings.products == "auto" and jax.default_backend() == "gpu")
+    with jax.default_matmul_precision("BF16_BF16_F32" if narrow else "float32"):
+        gradients, terms = jax.grad(
+            lambda params: batch_loss(replace(model, params=params), settings.objective, loss_key, batch), has_aux=True
+        )(model.params)
     updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(
         gradients, state.optimiser, model.params
     )

@@ -63,7 +63,7 @@ def test_an_unknown_variant_lists_the_known_ones():
 def test_only_the_papers_set_up_is_given_roles_and_fed_labels():
     recipe, paper, motion = sbu(), sbu("paper"), sbu("motion,paper")
     assert [(one.data.roles, one.training.objective.feed_rate) for one in (recipe, paper)] == [(False, 0), (True, 1)]
-    assert [(one.training.labelled_frames, one.training.optimiser.learning_rate) for one in (paper, motion)] == [
+    assert [(one.training.batch.labelled_frames, one.training.optimiser.learning_rate) for one in (paper, motion)] == [
         (7, 1e-3),
         (3, 5e-4),
     ]

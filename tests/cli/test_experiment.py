@@ -18,7 +18,7 @@ from svrnn_jax.cli.experiment import run_config
 from svrnn_jax.cli.main import main
 from svrnn_jax.data.datasets import Data, load_dataset, sbu
 from svrnn_jax.errors import UserError
-from tests.scenes import CLOSED_PORT, SMALL_FLAGS
+from tests.scenes import CLOSED_PORT, SMALL_FLAGS, run_examples
 
 FLAGS = [*SMALL_FLAGS, f"--config.data.url={CLOSED_PORT}", "--config.training.steps=6"]
 TWO_FOLDS = "--config.evaluation.folds=1,2"
@@ -112,14 +112,16 @@ def test_the_papers_set_up_runs_and_says_that_it_knows_the_roles(sbu_layout, tmp
     assert np.isfinite(list(metrics["mean"].values())).all()
 
 
-def test_the_demo_learns_and_says_that_it_is_synthetic(tmp_path, capsys):
+def test_the_demo_learns_and_says_that_it_is_synthetic(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     sizes = [f"--config.model.{name}=32" for name in ("encoder_layers", "mixing_layers", "cell_layers")]
-    main(["demo", "--workdir", str(tmp_path), *sizes, "--config.training.steps=200", "--config.training.batch.rows=4"])
-    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    main(["demo", *sizes, "--config.training.steps=200", "--config.training.batch.rows=4"])
+    metrics = json.loads(Path("runs/demo/metrics.json").read_text())
     assert metrics["mean"]["accuracy"] > 0.6
     assert metrics["mean"]["error_mm_at_10"] < metrics["baselines"]["last_frame"]["error_mm_at_10"]
     assert "synthetic" in capsys.readouterr().out
-    assert "These scenes are synthetic" in (tmp_path / "report.html").read_text()
+    assert "These scenes are synthetic" in Path("runs/demo/report.html").read_text()
+    run_examples("reference.md")
 
 
 def test_an_untrained_model_fails_the_demo(tmp_path):

@@ -30,3 +30,10 @@ def test_packed_rows_have_no_padding_and_never_blend_two_clips(window):
         assert time[0] <= 0.2 * lengths[int(label[0])]
         assert np.all(np.abs(np.log(np.diff(time))) < 0.401)
     assert set(batch.labels["clip"].ravel()) == {0, 1, 2}
+
+
+def test_windows_are_whole_start_anywhere_and_keep_only_their_last_labels():
+    packing = Packing(200, 16, late_start=1.0, speed=0.0, window=16, labelled_frames=3)
+    batch = packed_batch(make_store(SCHEMA, [clock(1, 20)]), packing, np.random.default_rng(0))
+    assert set(batch.values["clock"][:, 0, 0, 1]) == {0, 1, 2, 3, 4}
+    assert (batch.labels["clip"][..., 0] == [-1] * 13 + [1] * 3).all()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svrnn_jax.data.recording import Level, Schema, keep_last_labels, smooth
+from svrnn_jax.data.recording import Level, Schema, smooth
 from svrnn_jax.errors import UserError
 from tests.scenes import PEOPLE, random_recording
 
@@ -15,11 +15,6 @@ def test_smoothing_is_a_trailing_mean_that_fills_no_gap():
     table = pd.DataFrame(RECORDING.values["person"][:, 0])
     expected = table.rolling(3, min_periods=1).mean().where(table.notna())
     np.testing.assert_allclose(smooth(RECORDING, 3).values["person"][:, 0], expected, atol=1e-6)
-
-
-def test_only_the_last_labels_are_kept():
-    labelled = replace(RECORDING, labels={"action": np.ones((12, 1), int)})
-    assert keep_last_labels(labelled, 7).labels["action"][:, 0].tolist() == [-1] * 5 + [1] * 7
 
 
 @pytest.mark.parametrize(
