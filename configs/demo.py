@@ -13,5 +13,6 @@ def get_config(variants: str = "") -> ConfigDict:
     config = default_config()
     config.data.name = "synthetic"
     config.model.types.person = type_config(sees=("person",), features="body", likelihood="laplace")
-    config.training.steps = 500
+    config.pipeline.passes.mirror = True
+    config.training.steps = 1000
     return config

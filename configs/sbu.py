@@ -65,7 +65,7 @@ def _paper(config: ConfigDict) -> None:
     training.augmentation.update(mirror=0.0, turn=0.0, stretch=0.0, offset=0.0)
     training.objective.update(bound_weight=1.0, label_prior="uniform", label_smoothing=0.0, feed_rate=1.0)
     training.objective.update(temperature=0.1, dropout=0.1, rollouts=0)
-    training.optimiser.update(name="adamw", learning_rate=1e-3, warmup_steps=0, schedule="constant", weight_decay=0.0)
+    training.optimiser.update(learning_rate=1e-3, warmup_steps=0, schedule="constant", weight_decay=0.0)
     training.optimiser.update(clip=5.0, clip_by="value")
 
 

@@ -5,7 +5,7 @@ from jaxtyping import Float
 
 from svrnn_jax.data.recording import Skeleton
 
-WIDTH, HEIGHT, _MARGIN = 320, 260, 12
+WIDTH, HEIGHT, _MARGIN, _TITLE = 320, 280, 12, 24
 Clip = Float[np.ndarray, "time entities joints axes"]
 
 
@@ -14,9 +14,9 @@ def sticks(skeleton: Skeleton, clips: list[Clip]) -> list[list[list[str]]]:
     vertical = ({0, 1, 2} - set(skeleton.ground)).pop() if skeleton.dimensions == 3 else 1
     views = np.array(clips)[..., [skeleton.ground[0], vertical]] * [1, -1]
     low, high = views.reshape(-1, 2).min(axis=0), views.reshape(-1, 2).max(axis=0)
-    size = np.array([WIDTH, HEIGHT])
+    size = np.array([WIDTH, HEIGHT - _TITLE])
     scale = np.min((size - 2 * _MARGIN) / np.maximum(high - low, 1e-9))
-    pixels = np.rint((views - (low + high) / 2) * scale + size / 2).astype(int)
+    pixels = np.rint((views - (low + high) / 2) * scale + size / 2 + [0, _TITLE]).astype(int)
     return [[[_path(skeleton, pose) for pose in entity] for entity in clip.swapaxes(0, 1)] for clip in pixels]
 
 

@@ -1,6 +1,7 @@
 """Pytrees on disk with Orbax, and a folder that keeps a run's latest checkpoint."""
 
 import shutil
+import threading
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +12,13 @@ from svrnn_jax.errors import UserError
 
 Tree = TypeVar("Tree")
 
+# Orbax coordinates a save through state that the whole process shares, so saves from two threads corrupt each other.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def save_tree(path: Path, tree: object) -> None:
     """`path` appears only once it is whole."""
-    with ocp.StandardCheckpointer() as checkpointer:
+    with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(path.resolve(), tree)
 
 
@@ -22,7 +26,7 @@ def restore_tree(path: Path, like: Tree, sharding: jax.sharding.Sharding, remedy
     """Read arrays shaped like `like` onto the given devices, however many wrote them."""
     target = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), like)
     try:
-        with ocp.StandardCheckpointer() as checkpointer:
+        with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
             return checkpointer.restore(path.resolve(), target)
     except Exception as error:  # Orbax wraps what TensorStore raises in a bare Exception.
         raise UserError(f"{path} is damaged, or does not fit this model. {remedy}") from error

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -49,7 +48,7 @@ def train(spec: Spec, settings: Training, store: Store, seed: int, folder: Path,
         return state
     batches = batches_from(done)
     with _COMPILING:
-        update: Any = train_steps.lower(settings, key, state, batches, 0).compile()
+        update = train_steps.lower(settings, key, state, batches, 0).compile()
     with closing(SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1, flush_secs=10)) as writer:
         while done < settings.steps:
             to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps
@@ -78,5 +77,5 @@ def _diverged(folder: Path, done: int, count: int) -> str:
     kept = f"The last good checkpoint is {latest}." if latest else "No checkpoint had been written yet."
     return (
         f"{folder}: the loss stopped being finite between steps {done + 1} and {done + count}. {kept} "
-        "Lower training.optimiser.learning_rate, and train in a new workdir."
+        "Lower config.training.optimiser.learning_rate, and train in a new workdir."
     )

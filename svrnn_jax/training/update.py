@@ -18,8 +18,9 @@ from svrnn_jax.training.objective import Objective, Terms, batch_loss
 
 
 class Optimiser(Settings, frozen=True):
-    name: Literal["adamw", "muon"] = "muon"
-    learning_rate: Positive = 5e-3
+    """AdamW."""
+
+    learning_rate: Positive = 3e-3
     warmup_steps: Count = 50
     schedule: Literal["cosine", "constant"] = "cosine"
     weight_decay: Amount = 0.1
@@ -28,7 +29,7 @@ class Optimiser(Settings, frozen=True):
 
 
 class Training(Settings, frozen=True):
-    steps: Count = 1000
+    steps: Count = 1400
     batch: Packing = Packing()
     augmentation: Augmentation = Augmentation()
     objective: Objective = Objective()
@@ -52,13 +53,8 @@ def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformat
     end = peak if settings.schedule == "constant" else 0.0
     schedule = optax.warmup_cosine_decay_schedule(0.0, peak, warmup, max(steps, 1), end)
     clip = optax.clip_by_global_norm if settings.clip_by == "norm" else optax.clip
-    if settings.name == "muon":
-        # Scaled to the size of AdamW's updates, so that one learning rate serves the matrices and the biases.
-        rule = optax.contrib.muon(schedule, weight_decay=settings.weight_decay, consistent_rms=0.2)
-    else:
-        matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
-        rule = optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices)
-    return optax.chain(clip(settings.clip), rule)
+    matrices = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)
+    return optax.chain(clip(settings.clip), optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices))
 
 
 @partial(jax.jit, static_argnums=0)

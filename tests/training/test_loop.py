@@ -7,7 +7,6 @@ import numpy as np
 import optax
 import pytest
 from jax.flatten_util import ravel_pytree
-from msgspec.structs import replace
 
 from svrnn_jax.data.batching import Packing, make_store
 from svrnn_jax.errors import UserError
@@ -112,7 +111,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 def test_gradients_are_clipped_as_the_settings_say():
     def first_moment(clip_by):
-        settings = replace(Optimiser(), name="adamw", clip=5.0, clip_by=clip_by)
+        settings = Optimiser(clip=5.0, clip_by=clip_by)
         optimiser, params = make_optimiser(settings, 10), {"bias": np.zeros(2, np.float32)}
         state = optimiser.update({"bias": np.array([30, 4], np.float32)}, optimiser.init(params), params)[1]
         return 10 * optax.tree.get(state, "mu")["bias"]

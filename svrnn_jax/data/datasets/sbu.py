@@ -5,7 +5,9 @@
 
 import csv
 import hashlib
+import io
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +90,9 @@ def active_people() -> dict[str, int]:
 
 def load(settings: Data, data_dir: Path | None) -> Dataset:
     cache_dir().mkdir(parents=True, exist_ok=True)
-    with FileLock(cache_dir() / "sbu.lock"):
+    tfds.disable_progress_bar()
+    # TFDS announces its one second of work on stdout, which is for results.
+    with FileLock(cache_dir() / "sbu.lock"), redirect_stdout(io.StringIO()):
         builder = Sbu(data_dir, settings.url or sbu_files.URL)
         builder.download_and_prepare()
     folds = [[_recording(example, settings.roles) for example in builder.as_data_source(split=fold)] for fold in FOLDS]
