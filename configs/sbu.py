@@ -47,6 +47,10 @@ def get_config(variants: str = "") -> ConfigDict:
 def _recipe(config: ConfigDict) -> None:
     config.model.types.person = type_config(sees=("person",), features="body", likelihood="laplace")
     config.pipeline.passes.mirror = True
+    # Late starts keep the classifier from deciding on the opening pose alone.
+    config.training.batch.update(rows=7, frames=64, late_start=0.55, speed=0.6)
+    config.training.augmentation.update(hide=0.05, stretch=0.1, offset=0.02)
+    config.training.objective.dropout = 0.05
 
 
 def _paper(config: ConfigDict) -> None:

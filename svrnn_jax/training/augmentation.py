@@ -19,6 +19,8 @@ class Augmentation(Settings, frozen=True):
     """The largest share by which each axis is scaled."""
     offset: Amount = 0.03
     """The standard deviation of a constant shift of each joint, in the data's units."""
+    hide: Share = 0.0
+    """The chance that a joint other than the root is missing for a whole piece."""
 
 
 def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: Frame) -> Frame:
@@ -28,11 +30,14 @@ def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: F
     draws = jax.random.uniform(scene_key, (len(time), 5), minval=-1)[piece_start]
     angle, stretch = settings.turn * draws[:, None, 1], 1 + settings.stretch * draws[:, None, None, 2:]
     direction = jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
-    values = dict(frames.values)
+    values, seen = dict(frames.values), dict(frames.seen)
     for kind, offset_key in zip(schema.types, offset_keys, strict=True):
         if kind.skeleton:
             points = as_points(kind, values[kind.name])
             points = turn(kind.skeleton, points, direction) * stretch[..., : kind.point_size]
             offset = jax.random.uniform(offset_key, points.shape, minval=-1)[piece_start]
             values[kind.name] = as_values(points + 3**0.5 * settings.offset * offset)
-    return mirror(schema, frames._replace(values=values), draws[:, 0] < 2 * settings.mirror - 1)
+            shown = jax.random.bernoulli(jax.random.fold_in(offset_key, 1), 1 - settings.hide, points.shape[:-1])
+            shown = shown[piece_start].at[..., kind.skeleton.root].set(True)
+            seen[kind.name] = seen[kind.name] & jnp.repeat(shown, kind.point_size, axis=-1)
+    return mirror(schema, frames._replace(values=values, seen=seen), draws[:, 0] < 2 * settings.mirror - 1)

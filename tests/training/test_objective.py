@@ -44,3 +44,9 @@ def test_augmentation_is_constant_within_a_piece_and_differs_between_pieces():
     values = augment(SCHEMA, Augmentation(), jax.random.key(0), frames).values["person"]
     assert_close(values, values[np.array([0, 0, 0, 3, 3, 3, 3, 3])], 0)
     assert np.abs(values[0] - values[3]).max() > 0.05
+
+
+def test_hiding_spares_only_the_root():
+    frames = frames_of(SCHEMA, random_recording(SCHEMA, 8, {"person": 2}))
+    seen = augment(SCHEMA, Augmentation(hide=1.0), jax.random.key(0), frames).seen["person"]
+    assert (seen == (np.arange(9) < 3)).all()
