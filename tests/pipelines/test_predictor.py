@@ -48,7 +48,8 @@ def test_recordings_in_a_batch_equal_one_alone_with_its_labels_hidden(predictor,
 def test_the_mirrored_pass_is_turned_back_before_it_is_averaged():
     model = random_model(PEOPLE)
     # With the flag's weights at zero the model cannot tell, so a mirrored scene must give the mirrored forecast.
-    model.params["encoder"]["person"]["Dense_0"]["kernel"][-1] = 0
+    encoder, decoder = (model.params[role]["person"]["Dense_0"]["kernel"] for role in ("encoder", "decoder"))
+    encoder[-1] = decoder[2 * PEOPLE.architecture.cell_layers[-1] + len(encoder) - 1] = 0
     recording, person = random_recording(PEOPLE.schema, 5, {"person": 2}), PEOPLE.schema.types[0]
     image = replace(recording, values={"person": np.asarray(mirror_values(person, recording.values["person"]))})
     one, other = Predictor(model, Pipeline(passes=Passes(mirror=True))).forecast([recording, image], 3)
