@@ -48,7 +48,10 @@ def site(archives, tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("text", [ROW, f"\ufeff{ROW},\r\n\r\n", f"\n{ROW.replace(',', ', ')}\n,,,\n"])
+@pytest.mark.parametrize(
+    "text",
+    [ROW, ROW.replace(",", ";"), ROW.replace(",", "\t"), f"\ufeff{ROW},\r\n\r\n", f"\n{ROW.replace(',', ', ')}\n,,,\n"],
+)
 def test_a_row_becomes_metres(text, tmp_path):
     (tmp_path / FILE).parent.mkdir(parents=True)
     (tmp_path / FILE).write_bytes(text.encode())

@@ -48,7 +48,7 @@ def find_set(name: str, data_dir: Path | None, url: str) -> dict[str, Source]:
 def parse(source: Source) -> tuple[Int[np.ndarray, "time"], Float[np.ndarray, "time 2 size"]]:
     """Frame numbers, and both people's joints in metres."""
     rows: list[list[float]] = []
-    for number, line in enumerate(source.text.splitlines(), 1):
+    for number, line in enumerate(re.sub("[;\t]", ",", source.text).splitlines(), 1):
         if not line.replace(",", "").strip():
             continue
         try:
