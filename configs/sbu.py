@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.metrics import squared_error_name
+from svrnn_jax.evaluation.paper import paper_motion, paper_set_up
 from svrnn_jax.evaluation.settings import default_config, read_variants, type_config
 
 # The ME-SVRNN's column of the paper's Table 5, at frames 4, 6, 8 and 10.
@@ -24,8 +25,8 @@ TABLE_5 = {
 
 
 def get_config(variants: str = "") -> ConfigDict:
-    chosen = read_variants(variants, ("paper", "motion"))
-    if chosen == {"motion"}:
+    chosen = read_variants(variants, ("paper", "motion", "few_labels"))
+    if "motion" in chosen and "paper" not in chosen:
         raise UserError('"motion" is the paper\'s forecasting set-up. Use configs/sbu.py:paper,motion.')
     config = default_config()
     config.data.name = "sbu"
@@ -40,7 +41,10 @@ def get_config(variants: str = "") -> ConfigDict:
     else:
         _recipe(config)
     if "motion" in chosen:
-        _motion(config)
+        paper_motion(config)
+        config.evaluation.synthesis = True
+    if "few_labels" in chosen:
+        _few_labels(config, self_train="paper" not in chosen)
     return config
 
 
@@ -51,31 +55,26 @@ def _recipe(config: ConfigDict) -> None:
     config.training.batch.update(rows=7, frames=64, late_start=0.55, speed=0.6)
     config.training.augmentation.update(hide=0.05, stretch=0.1, offset=0.02)
     config.training.objective.dropout = 0.05
+    config.model.synthesiser_width = 128
+    config.evaluation.synthesis = True
+
+
+def _few_labels(config: ConfigDict, self_train: bool) -> None:
+    config.data.label_fraction = 0.1
+    config.model.synthesiser_width = 0
+    config.evaluation.update(supervised_only=True, synthesis=False, published={})
+    if self_train:
+        config.training.update(steps=400, self_training=3)
+        config.training.batch.update(stretches=0.5, late_start=0.3)
+        config.training.augmentation.update(stretch=0.18, offset=0.03)
 
 
 def _paper(config: ConfigDict) -> None:
     """Sections 5.4, 7.3 and 7.4. The paper gives no batch size, number of steps or smoothing window."""
     config.data.roles = True
-    model, training = config.model, config.training
+    model = config.model
     model.types.active = type_config(sees=("passive",), pooling="sum")
     model.types.passive = type_config(sees=("active",), pooling="sum")
-    model.update(encoder_layers=(516,), mixing_layers=(), cell_layers=(516, 516, 516), cell_sees_others=True)
-    model.update(label_width=516, latent_layers=(516, 516), latent_size=516, decoder_layers=(1032, 1032))
-    model.update(activation="tanh", scene_pooling="sum", decoder_sees_last_frame=False)
+    paper_set_up(config, width=516, cells=3, runs=20)
     config.pipeline.update(smoothing=3, clip_frames=3)
-    config.pipeline.passes.update(samples=20, temperature=0.1)
-    training.steps = 2000
-    training.batch.update(rows=8, frames=96, late_start=0.0, speed=0.0, labelled_frames=7)
-    training.augmentation.update(mirror=0.0, turn=0.0, stretch=0.0, offset=0.0)
-    training.objective.update(bound_weight=1.0, label_prior="uniform", label_smoothing=0.0, feed_rate=1.0)
-    training.objective.update(temperature=0.1, dropout=0.1, rollouts=0)
-    training.optimiser.update(learning_rate=1e-3, warmup_steps=0, schedule="constant", weight_decay=0.0)
-    training.optimiser.update(clip=5.0, clip_by="value")
-
-
-def _motion(config: ConfigDict) -> None:
-    """Windows of 16 frames, of which the last three are labelled and the last ten are predicted from the first six."""
-    training = config.training
-    training.batch.update(rows=32, frames=16, window=16, late_start=1.0, labelled_frames=3)
-    training.objective.update(rollouts=1, rollout_context=6, rollout_frames=10)
-    training.optimiser.learning_rate = 5e-4
+    config.training.batch.update(rows=8, frames=96, labelled_frames=7)

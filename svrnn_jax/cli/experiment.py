@@ -9,8 +9,7 @@ import jax
 from svrnn_jax.cli.configs import load_config
 from svrnn_jax.evaluation.experiment import run_experiment
 from svrnn_jax.evaluation.settings import read_config
-from svrnn_jax.report.page import write_report
-from svrnn_jax.report.scores import headline
+from svrnn_jax.report.page import headline, write_report
 from svrnn_jax.storage import cache_dir
 
 
@@ -28,7 +27,8 @@ def run_config(
     results = run_experiment(experiment, workdir, data_dir, validation)
     report = workdir / "report.html"
     write_report(results, report)
-    print(headline(results).as_text(), *results.metrics["notes"], f"Report: {report.resolve()}", sep="\n")
+    tables = "\n\n".join(section.table.as_text() for section in headline(results) if section.table)
+    print(tables, *results.metrics["notes"], f"Report: {report.resolve()}", sep="\n")
 
 
 def _set_up_process() -> None:

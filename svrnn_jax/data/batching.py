@@ -1,11 +1,12 @@
 """Recordings as arrays of a fixed shape: packed end to end for training, or side by side for prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svrnn_jax.data.recording import UNKNOWN, Recording, Schema
+from svrnn_jax.data.segments import runs
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
 
@@ -37,6 +38,14 @@ class Packing(Settings, frozen=True):
     """If not 0, no piece has more frames than this."""
     labelled_frames: Count = 0
     """If not 0, only this many frames at the end of a piece keep their labels."""
+    unlabelled: Share = 0.0
+    """The chance that a frame loses its labels."""
+    stretches: Share = 0.0
+    """The chance that a piece is cut from one labelled stretch. Every class gets about as many such frames."""
+    lead_in: Count = 0
+    """If not 0, those pieces never start late: a third start on time, and the rest up to this many frames early."""
+    splice: Share = 0.0
+    """The chance that a piece follows the one before with no reset, so that the order of actions tells nothing."""
 
 
 class Store(NamedTuple):
@@ -46,6 +55,8 @@ class Store(NamedTuple):
     labels: dict[str, np.ndarray]
     starts: np.ndarray
     lengths: np.ndarray
+    stretches: np.ndarray
+    """The recording, class, start and stop of each run of one label, at the first level and for the first entity."""
 
 
 def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
@@ -66,27 +77,33 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
         for joined, own in ((values, recording.values), (labels, recording.labels)):
             for name, array in own.items():
                 joined[name][start : start + len(array), : array.shape[1]] = array
-    return Store(values, labels, starts, lengths)
+    stretches = [
+        (index, *run)
+        for known in list(labels.values())[:1]
+        for index, (start, length) in enumerate(zip(starts, lengths, strict=True))
+        for run in runs(known[start : start + length, 0])
+    ]
+    return Store(values, labels, starts, lengths, np.array(stretches, int).reshape(-1, 4))
 
 
 def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Frame:
     """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding."""
     total = packing.rows * packing.frames
     position, first, labelled = np.empty(total), np.zeros(total, bool), np.zeros(total, bool)
-    filled = 0
+    filled, spans = 0, _spans(store, packing, rng)
     while filled < total:
-        index = rng.integers(len(store.lengths))
-        last = store.lengths[index] - 1
+        origin, last, late_start = next(spans)
         speed = np.exp(rng.uniform(-packing.speed, packing.speed))
         latest_start = max(last - speed * max(packing.window - 1, 0), 0)
-        start = np.floor(rng.uniform(0, packing.late_start) * (np.floor(latest_start) + 1))
+        start = np.floor(rng.uniform(0, late_start) * (np.floor(latest_start) + 1))
         length = int((last - start) / speed) + 1
         length = min(length, packing.window or length)
         times = np.arange(min(length, packing.frames - filled % packing.frames))
-        position[filled + times] = store.starts[index] + np.minimum(start + speed * times, last)
+        position[filled + times] = origin + np.minimum(start + speed * times, last)
         labelled[filled + times] = times >= length - (packing.labelled_frames or length)
-        first[filled] = True
+        first[filled] = not (filled % packing.frames and packing.splice and rng.random() < packing.splice)
         filled += len(times)
+    labelled &= rng.random(total) >= packing.unlabelled
     batch = _gather(store, position.reshape(packing.rows, -1), first.reshape(packing.rows, -1))
     kept = labelled.reshape(packing.rows, -1, 1)
     return batch._replace(labels={name: np.where(kept, known, UNKNOWN) for name, known in batch.labels.items()})
@@ -103,6 +120,20 @@ def blank_frames(schema: Schema) -> Frame:
     """One frame of padding with one entity of each type, for working out shapes."""
     store = make_store(schema, [Recording("", np.arange(1), {}, {})])
     return _gather(store, np.zeros(1), np.ones(1, bool))
+
+
+def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
+    """Random recordings and stretches without end: the start of each in the store, its last frame and its late start."""
+    _, classes, starts, stops = store.stretches.T
+    odds = np.cumsum(1 / np.bincount(classes, np.minimum(stops - starts, packing.window or np.inf))[classes])
+    while True:
+        if packing.stretches and len(odds) and rng.random() < packing.stretches:
+            index, _, start, stop = store.stretches[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
+            start -= np.clip(rng.integers(-packing.lead_in // 2, packing.lead_in + 1), 0, start)
+            yield store.starts[index] + start, stop - start - 1, 0 if packing.lead_in else packing.late_start
+        else:
+            index = rng.integers(len(store.lengths))
+            yield store.starts[index], store.lengths[index] - 1, packing.late_start
 
 
 def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:

@@ -1,16 +1,18 @@
 """A recording, and the schema that says what its numbers mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from svrnn_jax.data.rig import Rig
+from svrnn_jax.data.segments import UNKNOWN, Segment
 from svrnn_jax.errors import UserError
 from svrnn_jax.settings import Settings
 
-UNKNOWN = -1
-"""The label of a frame that has none."""
+BACKGROUND = "none"
+"""The class that says that nothing is happening."""
 
 
 class Skeleton(Settings, frozen=True):
@@ -31,6 +33,8 @@ class EntityType(Settings, frozen=True):
     name: str
     size: int
     skeleton: Skeleton | None = None
+    mirror: tuple[tuple[int, int], ...] = ()
+    """For plain features that have a mirror image: the column that each one takes its value from, and the sign."""
 
     @property
     def point_size(self) -> int:
@@ -118,7 +122,15 @@ class Recording:
             return np.isfinite(self.values[level.entity_type]).any(axis=-1)
         return np.any([np.isfinite(values).any(axis=(1, 2)) for values in self.values.values()], axis=0)[:, None]
 
-    def __getitem__(self, span: slice) -> "Recording":
+    def only(self, *entities: str) -> "Recording":
+        """The recording with every other entity absent."""
+        known = [entity for names in self.entities.values() for entity in names]
+        for unknown in (entity for entity in entities if entity not in known):
+            raise UserError(f'Recording "{self.name}" has no entity "{unknown}". Use one of: {", ".join(known)}.')
+        kept = {name: np.isin(names, entities)[:, None] for name, names in self.entities.items()}
+        return replace(self, values={name: np.where(kept[name], own, np.nan) for name, own in self.values.items()})
+
+    def __getitem__(self, span: slice | np.ndarray) -> "Recording":
         return replace(
             self,
             frames=self.frames[span],
@@ -138,6 +150,12 @@ class Dataset:
     test_folds: Sequence[frozenset[str]]
     caveats: tuple[str, ...] = ()
     """What a reader of any score on this data has to know."""
+    segments: Mapping[str, Sequence[Segment]] = field(default_factory=dict)
+    """For untrimmed recordings, by name: the published actions in order. They may overlap."""
+    leaders: Mapping[str, str] = field(default_factory=dict)
+    """For interactions, by name: the entity that starts it."""
+    rig: Rig | None = None
+    """For joint angles."""
 
 
 def smooth(recording: Recording, window: int) -> Recording:

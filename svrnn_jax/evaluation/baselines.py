@@ -1,13 +1,15 @@
 """Plain methods that a model has to beat. Clips are time × entities × joints × axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+
+from svrnn_jax.data.recording import UNKNOWN
 
 SVM_FRAMES = 12
 # Both chosen on SBU's validation splits, for data in metres.
@@ -41,12 +43,33 @@ def svm(train: Sequence[np.ndarray], labels: np.ndarray, test: Sequence[np.ndarr
     """An RBF SVM on centred clips resampled to one length, trained with the entities in both orders."""
 
     def inputs(clip: np.ndarray) -> np.ndarray:
-        if len(clip) == 1:
-            clip = np.repeat(clip, 2, axis=0)
-        resampled = make_interp_spline(np.linspace(0, 1, len(clip)), clip, k=1)(np.linspace(0, 1, SVM_FRAMES))
+        resampled = _resampled(clip)
         pose = resampled - resampled[0].mean(axis=(0, 1))
         return np.concatenate([pose, np.diff(resampled, axis=0)]).ravel()
 
     examples = [inputs(clip[:, ::order]) for order in (1, -1) for clip in train]
-    classifier = make_pipeline(StandardScaler(), SVC(C=10)).fit(examples, np.tile(labels, 2))
-    return classifier.predict([inputs(clip) for clip in test])
+    return _fit_svm(examples, np.tile(labels, 2)).predict([inputs(clip) for clip in test])
+
+
+def displacement_judge(train: Sequence[np.ndarray], labels: np.ndarray) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
+    """An RBF SVM that sees only displacements from the first frame, the left entity first.
+
+    It cannot see the opening pose, which steered motion shares with a clip of another class.
+    """
+
+    def inputs(clip: np.ndarray) -> np.ndarray:
+        return (_resampled(clip) - clip[0])[1:, np.argsort(clip[0, ..., 0].mean(axis=-1))].ravel()
+
+    classifier = _fit_svm([inputs(clip) for clip in train], labels)
+    return lambda clips: classifier.predict([inputs(clip) for clip in clips])
+
+
+def _resampled(clip: np.ndarray) -> np.ndarray:
+    if len(clip) == 1:
+        clip = np.repeat(clip, 2, axis=0)
+    return make_interp_spline(np.linspace(0, 1, len(clip)), clip, k=1)(np.linspace(0, 1, SVM_FRAMES))
+
+
+def _fit_svm(examples: Sequence[np.ndarray], labels: np.ndarray) -> Pipeline:
+    known = labels != UNKNOWN
+    return make_pipeline(StandardScaler(), SVC(C=10)).fit(np.array(examples)[known], labels[known])

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from svrnn_jax.data.recording import Schema
-from svrnn_jax.errors import UserError
+from svrnn_jax.data.recording import Recording, Schema
 from svrnn_jax.evaluation import baselines
 from svrnn_jax.evaluation.metrics import (
     SHARES,
@@ -18,50 +17,40 @@ from svrnn_jax.evaluation.metrics import (
     frames_seen,
     joints,
     latest,
+    mean_distance,
 )
-from svrnn_jax.evaluation.settings import Evaluation
+from svrnn_jax.evaluation.protocol import Scored, Trial
 from svrnn_jax.evaluation.splits import Split
+from svrnn_jax.evaluation.synthesis import Shown, score_synthesis
 from svrnn_jax.pipelines.skeleton import Predictor
-from svrnn_jax.pipelines.tables import Tables, make_tables
+from svrnn_jax.pipelines.tables import make_tables
 from svrnn_jax.tasks.recognise import clip_belief
 
 CURVE_SHARES = tuple(range(5, 101, 5))
 
 
-class Example(NamedTuple):
-    """A test clip and its forecast, as time × entities × joints × axes. Both start with the frames that were seen."""
-
-    recording: str
-    action: str
-    truth: np.ndarray
-    forecast: np.ndarray
-
-
-class Scored(NamedTuple):
-    """Everything measured on one fold."""
-
-    scores: Scores
-    baselines: dict[str, Scores]
-    tables: Tables
+class Details(NamedTuple):
     confusion: np.ndarray
     early_accuracy: list[float]
     """At each of `CURVE_SHARES`."""
-    examples: list[Example]
+    shown: dict[str, list[Shown]]
+    """By task."""
 
 
-def check_split(settings: Evaluation, split: Split, fold: int) -> None:
-    """Refuse, before any training, a split that could not be scored."""
-    needed = settings.observed_frames + max(settings.horizons)
-    for side, recordings in split._asdict().items():
+def check(trial: Trial) -> None:
+    schema, needed = trial.dataset.schema, trial.settings.observed_frames + max(trial.settings.horizons)
+    if trial.dataset.segments or not all(kind.skeleton for kind in schema.types):
+        raise ValueError("does not hold clips of skeletons. Choose another evaluation.protocol")
+    for side, recordings in trial.split._asdict().items():
         if not any(len(recording) >= needed for recording in recordings):
-            raise UserError(
-                f"Fold {fold} has no {side} clip of {needed} frames to forecast. "
-                "Use more data, or lower evaluation.observed_frames or evaluation.horizons."
+            raise ValueError(
+                f"has no {side} clip of {needed} frames to forecast. "
+                "Use more data, or lower evaluation.observed_frames or evaluation.horizons"
             )
 
 
-def score_clips(predictor: Predictor, settings: Evaluation, split: Split) -> Scored:
-    schema = predictor.model.spec.schema
+def score(trial: Trial, predictor: Predictor) -> Scored:
+    schema, settings, split = trial.dataset.schema, trial.settings, trial.split
     level = schema.levels[0]
     truth = clip_labels(level, split.test)
     beliefs = predictor.recognise(split.test)
@@ -70,23 +59,29 @@ def score_clips(predictor: Predictor, settings: Evaluation, split: Split) -> Sco
     scores = {"accuracy": accuracy_after(100, current, truth, rule)}
     scores |= {f"accuracy_at_{share}": accuracy_after(share, current, truth, latest) for share in SHARES}
     scores |= {f"clip_accuracy_at_{share}": accuracy_after(share, current, truth, rule) for share in SHARES}
-    errors, examples = _forecast_errors(predictor, settings, split)
-    return Scored(
-        scores | errors.pop("model"),
-        errors | {"svm": _svm_scores(schema, split)},
-        make_tables(predictor, split.test, beliefs),
+    needed = settings.observed_frames + max(settings.horizons)
+    clips = [recording[:needed] for recording in split.test if len(recording) >= needed]
+    others, examples = _forecast_errors(trial, predictor, clips)
+    scores |= others.pop("model")
+    others["svm"], shown = _svm_scores(schema, split), {"forecast": examples}
+    if settings.synthesis:
+        synthesised = score_synthesis(trial, predictor, clips)
+        scores |= synthesised.scores.pop("model")
+        others |= synthesised.scores
+        shown |= synthesised.shown
+    details = Details(
         confusion_matrix(truth, [rule(belief).argmax() for belief in current], labels=range(len(level.classes))),
         [accuracy_after(share, current, truth, latest) for share in CURVE_SHARES],
-        examples,
+        shown,
     )
+    return Scored(scores, others, make_tables(predictor, split.test, beliefs), details)
 
 
 def _forecast_errors(
-    predictor: Predictor, settings: Evaluation, split: Split
-) -> tuple[dict[str, Scores], list[Example]]:
-    schema = predictor.model.spec.schema
+    trial: Trial, predictor: Predictor, clips: list[Recording]
+) -> tuple[dict[str, Scores], list[Shown]]:
+    schema, settings, split = trial.dataset.schema, trial.settings, trial.split
     level, seen, frames = schema.levels[0], settings.observed_frames, max(settings.horizons)
-    clips = [recording[: seen + frames] for recording in split.test if len(recording) >= seen + frames]
     actions = [level.classes[label] for label in clip_labels(level, clips)]
     pasts, truth = np.split(np.array([joints(schema, clip) for clip in clips]), [seen], axis=1)
     futures = predictor.forecast([clip[:seen] for clip in clips], frames)
@@ -96,8 +91,13 @@ def _forecast_errors(
         "linear": baselines.linear([joints(schema, recording) for recording in split.train], pasts, frames),
     }
     examples = [
-        Example(clip.name, action, joints(schema, clip), np.concatenate([past, future]))
-        for clip, action, past, future in zip(clips, actions, pasts, forecasts["model"], strict=True)
+        Shown(
+            clip.name,
+            action,
+            {"truth": joints(schema, clip), "forecast": np.concatenate([past, future])},
+            1000 * float(mean_distance(future[-1:], real[-1:])),
+        )
+        for clip, action, past, real, future in zip(clips, actions, pasts, truth, forecasts["model"], strict=True)
     ]
     return {
         name: forecast_scores(found, truth, actions, settings.horizons) for name, found in forecasts.items()

@@ -1,5 +1,6 @@
 """Running an experiment: train and score each fold, and write the results."""
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -8,27 +9,33 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from msgspec.structs import replace
 from tqdm import tqdm
 
 from svrnn_jax.data.batching import entity_slots
 from svrnn_jax.data.datasets import load_dataset
-from svrnn_jax.data.recording import Dataset
+from svrnn_jax.data.recording import UNKNOWN, Dataset, Recording
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation.clips import Scored, check_split, score_clips
+from svrnn_jax.evaluation import clips, detection, levels, motion
 from svrnn_jax.evaluation.metrics import summarise
+from svrnn_jax.evaluation.protocol import Scored, Trial
 from svrnn_jax.evaluation.settings import Experiment
-from svrnn_jax.evaluation.splits import Split, fold_splits, validation_splits
+from svrnn_jax.evaluation.splits import fold_splits, validation_splits, with_few_labels
 from svrnn_jax.evaluation.workdir import claim
 from svrnn_jax.model.networks import check_names
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.saved import save_model
-from svrnn_jax.pipelines.skeleton import fit
+from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
 from svrnn_jax.pipelines.tables import write_tables
 from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.training.objective import Terms
+from svrnn_jax.training.update import Training
 
 T = TypeVar("T")
+
+PROTOCOLS = {"clips": clips, "detection": detection, "levels": levels, "motion": motion}
+_SUPERVISED_ONLY = "supervised_only"
 
 
 class Fold(NamedTuple):
@@ -55,54 +62,81 @@ def run_experiment(
         check_names(spec)
     except ValueError as error:
         raise UserError(f"config.model: {error}.") from error
-    splits = _chosen_splits(experiment, dataset, validation)
+    trials, protocol = _trials(experiment, dataset, validation), PROTOCOLS[experiment.evaluation.protocol]
     slots = entity_slots(dataset.schema, dataset.recordings)
-    steps_done, stop = dict.fromkeys(splits, 0), threading.Event()
+    recipes = {"": (spec, experiment.training)}
+    if experiment.evaluation.supervised_only:
+        recipes[_SUPERVISED_ONLY] = (spec.without_synthesiser, _label_terms_alone(experiment.training))
+    steps_done = {(number, name): 0 for number in trials for name in recipes}
+    stop = threading.Event()
 
-    def run_fold(number: int) -> Fold:
+    def trained(number: int, name: str, recordings: Sequence[Recording]) -> tuple[Predictor, Terms]:
         def progress(steps: int, loss: float) -> None:
-            steps_done[number] = steps
+            steps_done[number, name] = steps
             bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
             bar.update(sum(steps_done.values()) - bar.n)
             if stop.is_set():
                 raise KeyboardInterrupt
 
-        folder, split = workdir / f"fold_{number}", splits[number]
-        predictor, curves = fit(
-            spec,
-            experiment.pipeline,
-            experiment.training,
-            split.train,
-            seed=experiment.seed,
-            folder=folder,
-            slots=slots,
-            progress=progress,
+        own, training = recipes[name]
+        folder, seed = workdir / f"fold_{number}" / name, experiment.seed
+        return fit(
+            own, experiment.pipeline, training, recordings, seed=seed, folder=folder, slots=slots, progress=progress
         )
+
+    def run_fold(number: int) -> Fold:
+        folder, trial = workdir / f"fold_{number}", trials[number]
+        predictor, curves = trained(number, "", trial.split.train)
         if not (folder / "model").exists():
             save_model(predictor, folder / "model")
         with scoring:
-            scored = score_clips(predictor, experiment.evaluation, split)
+            scored = protocol.score(trial, predictor)
         write_tables(scored.tables, folder)
+        if _SUPERVISED_ONLY in recipes:
+            labelled = [one for one in trial.split.train if any((own != UNKNOWN).any() for own in one.labels.values())]
+            baseline = trained(number, _SUPERVISED_ONLY, labelled)[0]
+            with scoring:
+                scores = protocol.score(
+                    trial._replace(settings=replace(trial.settings, synthesis=False)), baseline
+                ).scores
+            # Its decoder is untrained, so only its labels mean anything.
+            scored.baselines[_SUPERVISED_ONLY] = {
+                name: scores[name] for name in scores if re.search("accuracy|f1", name)
+            }
         return Fold(number, curves, scored)
 
     # One fold at a time is scored, so that the first compiles for them all.
     scoring = threading.Lock()
+    total = len(trials) * sum(total_steps(*recipe) for recipe in recipes.values())
     with claim(workdir, experiment, dataset, validation):
-        with tqdm(desc="Training", total=len(splits) * experiment.training.steps, unit="step", mininterval=1) as bar:
-            folds = _side_by_side(run_fold, list(splits), stop)
-        metrics = _metrics(dataset, folds, validation)
+        with tqdm(desc="Training", total=total, unit="step", mininterval=1) as bar:
+            folds = _side_by_side(run_fold, list(trials), stop)
+        metrics = _metrics(experiment, dataset, folds, validation)
         write_text(workdir / "metrics.json", to_json(metrics))
     return Results(experiment, dataset, folds, metrics)
 
 
-def _chosen_splits(experiment: Experiment, dataset: Dataset, validation: bool) -> dict[int, Split]:
+def _trials(experiment: Experiment, dataset: Dataset, validation: bool) -> dict[int, Trial]:
     splits = dict(enumerate(validation_splits(dataset) if validation else fold_splits(dataset), 1))
-    chosen = sorted(experiment.evaluation.folds or splits)
-    for number in chosen:
+    trials = {}
+    for number in sorted(experiment.evaluation.folds or splits):
         if number not in splits:
             raise UserError(f"config.evaluation.folds: there is no fold {number}. Use 1 to {len(splits)}.")
-        check_split(experiment.evaluation, splits[number], number)
-    return {number: splits[number] for number in chosen}
+        rng = np.random.default_rng([experiment.seed, number])
+        split = with_few_labels(dataset.schema, splits[number], experiment.data.label_fraction, rng)
+        trials[number] = Trial(experiment.evaluation, dataset, split)
+        try:
+            if not all(split):
+                raise ValueError("has nobody left to train or to score on. Use more subjects")
+            PROTOCOLS[experiment.evaluation.protocol].check(trials[number])
+        except ValueError as error:
+            raise UserError(f"Fold {number} {error}.") from error
+    return trials
+
+
+def _label_terms_alone(training: Training) -> Training:
+    objective = replace(training.objective, bound_weight=0.0, rollouts=0)
+    return replace(training, objective=objective, steps=training.steps * (1 + training.self_training), self_training=0)
 
 
 def _side_by_side(run: Callable[[int], T], folds: Sequence[int], stop: threading.Event) -> list[T]:
@@ -120,11 +154,13 @@ def _side_by_side(run: Callable[[int], T], folds: Sequence[int], stop: threading
     return [future.result() for future in futures]
 
 
-def _metrics(dataset: Dataset, folds: Sequence[Fold], validation: bool) -> dict[str, Any]:
+def _metrics(experiment: Experiment, dataset: Dataset, folds: Sequence[Fold], validation: bool) -> dict[str, Any]:
     scores = [fold.scored.scores for fold in folds]
     notes = [*dataset.caveats]
+    if experiment.data.label_fraction < 1:
+        notes.append(f"Only {100 * experiment.data.label_fraction:g}% of the training labels were kept.")
     if validation:
-        notes.append("These are validation scores, on people held out of each training set.")
+        notes.append("These are validation scores, on recordings held out of each training set.")
     if len(folds) < len(dataset.test_folds):
         notes.append(f"Only fold {', '.join(str(fold.number) for fold in folds)} of {len(dataset.test_folds)} ran.")
     return {

@@ -1,11 +1,13 @@
-"""Scores of beliefs and forecasts, for recordings that each have one label."""
+"""Scores of beliefs and forecasts."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+from sklearn.metrics import f1_score
 
-from svrnn_jax.data.recording import Level, Recording, Schema
+from svrnn_jax.data.recording import Level, Recording, Schema, Skeleton
 
 SHARES = (25, 50, 75)
 """The percentages of a clip after which early recognition is scored."""
@@ -35,6 +37,11 @@ def latest(beliefs: np.ndarray) -> np.ndarray:
     return beliefs[-1]
 
 
+def f1(truth: ArrayLike, found: ArrayLike, average: str = "macro") -> float:
+    """Over the classes that are either true or found."""
+    return float(f1_score(truth, found, average=average, zero_division=0))
+
+
 def joints(schema: Schema, recording: Recording) -> Float[np.ndarray, "time entities joints axes"]:
     """All of a scene's skeletons, type after type."""
     values = [recording.values[kind.name] for kind in schema.types]
@@ -60,6 +67,36 @@ def forecast_scores(
 
 def squared_error_name(action: str, frame: int) -> str:
     return f"squared_error_{action.replace(' ', '_')}_at_{frame}"
+
+
+def angle_error_name(action: str, frame: int) -> str:
+    """With no action, it names the mean over all."""
+    return f"angle_error_{action}_at_{frame}" if action else f"angle_error_at_{frame}"
+
+
+def mean_distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Between motions, over their last four axes: time, entities, joints and coordinates."""
+    return np.linalg.norm(one - other, axis=-1).mean(axis=(-3, -2, -1), dtype=float)
+
+
+def energy_score(
+    samples: Float[np.ndarray, "clips samples *motion"], truth: Float[np.ndarray, "clips *motion"]
+) -> float:
+    """E d(X, y) - E d(X, X') / 2, without bias. It is least when the samples have the distribution of the truth."""
+    shifts = range(1, samples.shape[1])
+    apart = [mean_distance(samples, np.roll(samples, shift, axis=1)).mean() for shift in shifts]
+    return float(mean_distance(samples, truth[:, None]).mean() - np.mean(apart or [0]) / 2)
+
+
+def bone_error(
+    skeleton: Skeleton,
+    motion: Float[np.ndarray, "time entities joints axes"],
+    pose: Float[np.ndarray, "entities joints axes"],
+) -> Float[np.ndarray, "time"]:
+    """The mean share by which bones are longer or shorter than in `pose`."""
+    starts, ends = np.transpose(skeleton.bones)
+    found, real = (np.linalg.norm(own[..., ends, :] - own[..., starts, :], axis=-1) for own in (motion, pose))
+    return np.abs(found / real - 1).mean(axis=(1, 2))
 
 
 def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], np.floating] = np.mean) -> Scores:

@@ -1,7 +1,7 @@
 """The settings of an experiment, and their conversion from and to a config."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from ml_collections import ConfigDict
@@ -20,6 +20,18 @@ class Evaluation(Settings, frozen=True):
     observed_frames: Size = 6
     horizons: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1)] = (4, 6, 8, 10)
     """The forecast frames that are scored. Only clips long enough for the last of them are forecast."""
+    protocol: Literal["clips", "detection", "levels", "motion"] = "clips"
+    """The module in `evaluation/` that scores a fold."""
+    synthesis: bool = False
+    """For clips: also score sampled futures, answers to a partner and steering."""
+    supervised_only: bool = False
+    """Also train the same network for as many steps on the labelled recordings' label terms alone, as a baseline."""
+    futures: Size = 20
+    """How many are sampled, for synthesis and for anticipation."""
+    steps_ahead: Size = 3
+    """For levels: how far anticipation is scored."""
+    margins: tuple[Count, Count] = (0, 75)
+    """For motion: windows are drawn from between these numbers of frames off a take's start and end."""
     published: dict[str, dict[str, float]] = {}
     """Other people's figures to show in the report: by source, then by the name of the metric."""
 

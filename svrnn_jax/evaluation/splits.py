@@ -1,9 +1,13 @@
-"""Which recordings each fold trains on, and which it is scored on."""
+"""Which recordings each fold trains on, and which it is scored on, and which training labels it keeps."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
-from svrnn_jax.data.recording import Dataset, Recording
+import numpy as np
+
+from svrnn_jax.data.recording import UNKNOWN, Dataset, Recording, Schema
+from svrnn_jax.data.segments import runs
 
 VALIDATION_SHARE = 0.25
 
@@ -43,3 +47,22 @@ def validation_splits(dataset: Dataset) -> list[Split]:
             )
         )
     return splits
+
+
+def with_few_labels(schema: Schema, split: Split, fraction: float, rng: np.random.Generator) -> Split:
+    """Keep the labels of that share of each class's training clips or segments, and of at least one."""
+    if fraction == 1:
+        return split
+    kept = [{name: np.full_like(own, UNKNOWN) for name, own in one.labels.items()} for one in split.train]
+    for level in schema.levels:
+        stretches = [
+            (labels[level.name][run.span, slot], run.label)
+            for one, labels in zip(split.train, kept, strict=True)
+            for slot, column in enumerate(one.labels[level.name].T)
+            for run in runs(column)
+        ]
+        for label in range(len(level.classes)):
+            members = [frames for frames, own in stretches if own == label]
+            for index in rng.permutation(len(members))[: max(round(fraction * len(members)), 1)]:
+                members[index][:] = label
+    return split._replace(train=[replace(one, labels=own) for one, own in zip(split.train, kept, strict=True)])

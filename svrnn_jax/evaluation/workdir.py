@@ -42,7 +42,10 @@ def claim(workdir: Path, experiment: Experiment, dataset: Dataset, validation: b
 
 def _check_same_run(path: Path, run: dict[str, Any]) -> None:
     try:
-        there = _flatten(msgspec.json.decode(path.read_bytes(), type=dict))
+        written = msgspec.json.decode(path.read_bytes(), type=dict)
+        settings = msgspec.convert({name: written.get(name) for name in Experiment.__struct_fields__}, Experiment)
+        # A setting that the file does not name had its default.
+        there = _flatten(written | json.loads(to_json(settings)))
     except msgspec.DecodeError as error:
         raise UserError(f"{path} does not describe a run. {_REMEDY}") from error
     here = _flatten(run)

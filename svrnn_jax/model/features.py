@@ -9,13 +9,12 @@ from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import EntityType
-from svrnn_jax.model.geometry import as_points, as_values
+from svrnn_jax.model.geometry import as_points, as_values, length
 from svrnn_jax.model.pooling import pool_seen
 from svrnn_jax.model.spec import Spec
 
 FEATURE_LIMIT = 5.0
 """Features are clipped at this many standard deviations, because trackers make joints jump."""
-_TINY = 1e-12
 
 
 class Observation(NamedTuple):
@@ -56,9 +55,10 @@ def observation(spec: Spec, frame: Frame) -> Observation:
     return Observation(points, seen)
 
 
-def length(vectors: Array) -> Array:
-    """Euclidean length along the last axis, with a finite gradient at zero."""
-    return jnp.sqrt(jnp.sum(jnp.square(vectors), axis=-1) + _TINY)
+def blank_observation(spec: Spec, slots: dict[str, int]) -> Observation:
+    """A frame with room for `slots` entities of each type, and nobody in it."""
+    points = {kind.name: as_points(kind, jnp.zeros((slots[kind.name], kind.size))) for kind in spec.schema.types}
+    return Observation(points, {name: jnp.zeros(own.shape[:-1], bool) for name, own in points.items()})
 
 
 def measures(spec: Spec, kind: EntityType, previous: Observation, current: Observation) -> dict[str, Measure]:
@@ -66,7 +66,7 @@ def measures(spec: Spec, kind: EntityType, previous: Observation, current: Obser
     settings = spec.of(kind)
     points, seen = current.points[kind.name], current.seen[kind.name]
     groups = {}
-    if settings.features == "plain" or settings.predicts == "value":
+    if settings.features != "body" or settings.predicts == "value":
         groups["value"] = Measure(points, seen)
     if settings.features == "body" or settings.predicts == "change":
         groups["change"] = Measure(points - previous.points[kind.name], seen & previous.seen[kind.name])
@@ -83,19 +83,23 @@ def features(
     spec: Spec, scales: Scales, kind: EntityType, previous: Observation, current: Observation, mirrored: Array
 ) -> Float[Array, "entities features"]:
     """The encoder's input: the scaled measures, which points are missing, and whether this is a mirror image."""
-    parts = []
+    parts, centred = [], spec.of(kind).features == "centred"
     for name, (points, valid) in measures(spec, kind, previous, current).items():
         mean, deviation = scales[kind.name][name]
-        parts.append(as_values(jnp.where(valid[..., None], (points - mean) / deviation, 0)))
+        parts.append(as_values(jnp.where(valid[..., None], (points - mean) / (1 if centred else deviation), 0)))
     missing = ~current.seen[kind.name]
     handedness = jnp.full((len(missing), 1), 2.0 * mirrored - 1)
-    return jnp.concatenate([*parts, missing, handedness], axis=-1).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+    return jnp.concatenate([*parts, *[missing] * (not centred), handedness], axis=-1).clip(
+        -FEATURE_LIMIT, FEATURE_LIMIT
+    )
 
 
-def feature_count(spec: Spec, kind: EntityType, frame: Observation) -> int:
-    """The length of `features` for frames shaped like this one."""
-    groups = jax.eval_shape(lambda frame: measures(spec, kind, frame, frame), frame).values()
-    return sum(math.prod(group.points.shape[1:]) for group in groups) + frame.seen[kind.name].shape[1] + 1
+def feature_count(spec: Spec, kind: EntityType) -> int:
+    """The length of `features`."""
+    blank = blank_observation(spec, {other.name: 1 for other in spec.schema.types})
+    groups = jax.eval_shape(lambda frame: measures(spec, kind, frame, frame), blank).values()
+    flags = 0 if spec.of(kind).features == "centred" else kind.size // kind.point_size
+    return sum(math.prod(group.points.shape[1:]) for group in groups) + flags + 1
 
 
 def fit_scales(spec: Spec, previous: Observation, current: Observation) -> Scales:

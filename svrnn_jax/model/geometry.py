@@ -1,4 +1,4 @@
-"""Turning and mirroring skeletons."""
+"""Turning and mirroring skeletons, and keeping their bones whole."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -6,6 +6,13 @@ from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import EntityType, Schema, Skeleton
+
+_TINY = 1e-12
+
+
+def length(vectors: Array) -> Array:
+    """Euclidean length along the last axis, with a finite gradient at zero."""
+    return jnp.sqrt(jnp.sum(jnp.square(vectors), axis=-1) + _TINY)
 
 
 def as_points(kind: EntityType, values: Array) -> Array:
@@ -28,10 +35,35 @@ def turn(
     return jnp.stack(axes, axis=-1)
 
 
+def best_turn(
+    skeleton: Skeleton, source: Float[Array, "points axes"], goal: Float[Array, "points axes"], seen: Array
+) -> Float[Array, "2"]:
+    """The `direction` with which `turn` brings the points of `source` nearest to those of `goal`, shifts aside."""
+    first, second = skeleton.ground
+    planes = [points[:, first] + 1j * points[:, second] for points in (source, goal)]
+    source, goal = (plane - plane.sum(where=seen) / jnp.maximum(seen.sum(), 1) for plane in planes)
+    angle = jnp.angle(jnp.sum(source * goal.conj(), where=seen))
+    return jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+
+
+def hold_bones(
+    kind: EntityType, points: Float[Array, "*batch joints axes"], model: Array, seen: Bool[Array, "*batch joints"]
+) -> Float[Array, "*batch joints axes"]:
+    """Give each bone the length that it has in `model`, keeping its direction and the centre of the joints."""
+    if not (kind.skeleton and kind.skeleton.bones):
+        return points
+    starts, ends = np.transpose(kind.skeleton.bones)
+    bones, wanted = (pose[..., ends, :] - pose[..., starts, :] for pose in (points, model))
+    stretch = jnp.where(seen[..., starts] & seen[..., ends], length(wanted) / length(bones) - 1, 0)
+    joints = np.eye(points.shape[-2])
+    spread = np.linalg.pinv(joints[ends] - joints[starts]).astype(np.float32)
+    return points + jnp.matmul(spread, stretch[..., None] * bones, precision="highest")
+
+
 def mirror_values(kind: EntityType, values: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
-    """The mirror image, with left and right joints swapped. Plain features are left alone."""
+    """The mirror image, with left and right joints swapped. Plain features are left alone unless they have one."""
     if kind.skeleton is None:
-        return values
+        return np.array([sign for _, sign in kind.mirror]) * _swap_sides(kind, values) if kind.mirror else values
     flipped = np.arange(kind.size) % kind.point_size == kind.skeleton.ground[0]
     return jnp.where(flipped, -1, 1) * _swap_sides(kind, values)
 
@@ -47,7 +79,7 @@ def mirror(schema: Schema, frames: Frame, where: Bool[Array, "*frames"]) -> Fram
 
 
 def _swap_sides(kind: EntityType, values: Array) -> Array:
-    columns = np.arange(kind.size).reshape(-1, kind.point_size)
+    columns = np.array([source for source, _ in kind.mirror] or range(kind.size)).reshape(-1, kind.point_size)
     for left, right in kind.skeleton.mirror_pairs if kind.skeleton else ():
         columns[[left, right]] = columns[[right, left]]
     return values[..., columns.ravel()]

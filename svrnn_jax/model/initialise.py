@@ -15,6 +15,7 @@ from svrnn_jax.model.parts import Model
 from svrnn_jax.model.scans import a_frame_earlier
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import initial_state, slots_of, step
+from svrnn_jax.model.synthesiser import Manner, draw_future, initial_carries, revised_step
 
 
 @dataclass(frozen=True)
@@ -37,5 +38,9 @@ def initial_model(spec: Spec, key: PRNGKeyArray, sample: Frame) -> Model:
     state, current = initial_state(spec, slots_of(sample)), observation(spec, sample)
     scales = fit_scales(spec, a_frame_earlier(state.previous, current, sample.first), current)
     initialiser = _Initialiser(spec, {}, scales, key)
-    step(initialiser, state, jax.tree.map(lambda frames: frames[0], sample), Noise())
+    frame = jax.tree.map(lambda frames: frames[0], sample)
+    step(initialiser, state, frame, Noise())
+    if spec.architecture.synthesiser_width:
+        manner = Manner(draw_future(spec, key, state.slots, 1, spread=0.0)[1], rigid=True)
+        revised_step(initialiser, state, initial_carries(spec, state.slots), manner, frame, Noise())
     return Model(spec, initialiser.params, scales)

@@ -131,6 +131,24 @@ class LatentHead(nn.Module):
         return mean_and_scale(MLP(self.layers[1:], self.activation, 2 * self.size)(hidden, keep and keep[1:]))
 
 
+class Synthesiser(nn.Module):
+    """A gain on the decoder's step and an addition to it, from the scene and from what is wished for."""
+
+    cell: type[Cell]
+    width: int
+    activation: Activation
+    outputs: int
+
+    @nn.compact
+    def __call__(self, carry: Carry, scene: Array, wishes: Array) -> tuple[Carry, Array, Array]:
+        # The few wishes get a layer of their own, so that they start as loud as the many values of the scene.
+        hidden = self.activation(Dense(self.width)(scene) + Dense(self.width)(wishes))
+        carry = self.cell(self.width)(carry, Dense(self.cell.gates * self.width)(jnp.hstack([hidden, wishes])))
+        hidden = self.activation(Dense(self.width)(jnp.hstack([hidden, carry[-1]])) + Dense(self.width)(wishes))
+        outputs = Output(1 + self.outputs)(jnp.hstack([hidden, wishes]))
+        return carry, 1 + outputs[:, :1], outputs[:, 1:]
+
+
 ENCODERS: dict[str, Callable[..., nn.Module]] = {"mlp": MLP}
 """Built from `(layers, activation)` and called with `(features, keep)`."""
 DECODERS: dict[str, Callable[..., nn.Module]] = {"mlp": MLP}
@@ -179,4 +197,6 @@ def networks(spec: Spec) -> dict[tuple[str, str], nn.Module]:
         pooling = None if level.entity_type else sizes.scene_pooling
         for side in SIDES:
             modules[f"{side}_label", level.name] = LabelHead(classes[level.name], rows, activation, pooling)
+    for kind in spec.schema.types if sizes.synthesiser_width else ():
+        modules["synthesiser", kind.name] = Synthesiser(cell, sizes.synthesiser_width, activation, kind.size)
     return modules

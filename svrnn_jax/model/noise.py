@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from svrnn_jax.model.features import feature_count
 from svrnn_jax.model.networks import SIDES, Keep
 from svrnn_jax.model.spec import Spec
 
@@ -20,14 +21,21 @@ class Noise(NamedTuple):
     normal: dict[str, Array] | None = None
     """By entity type, for the latent."""
     dropout: dict[str, dict[str, list[Array]]] | None = None
-    """By entity type, then by network: a multiplier for each hidden layer."""
+    """By entity type, then by network: a multiplier for each hidden layer. "input" has one for the features."""
 
     def keep(self, entity_type: str, network: str) -> Keep:
-        return None if self.dropout is None else self.dropout[entity_type][network]
+        return None if self.dropout is None else self.dropout[entity_type].get(network)
 
 
 def draw_noise(
-    spec: Spec, key: PRNGKeyArray, slots: dict[str, int], frames: int, *, temperature: float, dropout: float = 0.0
+    spec: Spec,
+    key: PRNGKeyArray,
+    slots: dict[str, int],
+    frames: int,
+    *,
+    temperature: float,
+    dropout: float = 0.0,
+    input_dropout: float = 0.0,
 ) -> Noise:
     """Noise for `frames` steps of a scene with `slots` entities of each type.
 
@@ -45,14 +53,18 @@ def draw_noise(
             entities = slots[level.entity_type] if level.entity_type else 1
             gumbel[level.name] = jax.random.gumbel(next(keys), (frames, entities, len(level.classes)))
         noise = noise._replace(gumbel=gumbel, temperature=jnp.full(frames, temperature))
-    if dropout:
+    if dropout or input_dropout:
         masks = {}
         for kind in schema.types:
             layers = {"encoder": sizes.encoder_layers, "mixing": sizes.mixing_layers, "decoder": sizes.decoder_layers}
             for side in SIDES:
                 layers[f"{side}_latent"] = sizes.latent_layers
                 layers |= {f"{side}_label/{level.name}": (sizes.label_width,) for level in spec.levels_of(kind)}
-            masks[kind.name] = _dropout_masks(next(keys), (frames, slots[kind.name]), layers, dropout)
+            own, shape = next(keys), (frames, slots[kind.name])
+            masks[kind.name] = _dropout_masks(own, shape, layers, dropout)
+            if input_dropout:
+                inputs: dict[str, tuple[int, ...]] = {"input": (feature_count(spec, kind),)}
+                masks[kind.name] |= _dropout_masks(jax.random.fold_in(own, 1), shape, inputs, input_dropout)
         noise = noise._replace(dropout=masks)
     return noise
 

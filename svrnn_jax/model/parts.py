@@ -32,6 +32,11 @@ class Model:
     params: dict[str, dict[str, Any]]
     scales: Scales
 
+    @property
+    def without_synthesiser(self) -> "Model":
+        params = {role: own for role, own in self.params.items() if role != "synthesiser"}
+        return Model(self.spec.without_synthesiser, params, self.scales)
+
     def apply(self, role: str, owner: str, *inputs: Any) -> Any:
         """Call one of the `networks`."""
         return networks(self.spec)[role, owner].apply({"params": self.params[role][owner]}, *inputs)
@@ -60,6 +65,8 @@ def perceive(model: Model, previous: Observation, current: Observation, mirrored
     inputs, embeddings = {}, {}
     for kind in spec.schema.types:
         inputs[kind.name] = features(spec, model.scales, kind, previous, current, mirrored)
+        if keep := noise.keep(kind.name, "input"):
+            inputs[kind.name] *= keep[0]
         embeddings[kind.name] = model.apply("encoder", kind.name, inputs[kind.name], noise.keep(kind.name, "encoder"))
     projections, drive = {}, {}
     for kind in spec.schema.types:
@@ -131,6 +138,11 @@ def advance(model: Model, memory: Memory, history: Arrays, percept: Percept, dra
     return updated
 
 
+def labels_of(spec: Spec, kind: EntityType, labels: Arrays, entities: int) -> list[Array]:
+    """The values of a type's own levels and of the scene's, with a row for each entity."""
+    return [jnp.broadcast_to(labels[level.name], (entities, len(level.classes))) for level in spec.levels_of(kind)]
+
+
 def select(condition: Array, chosen: Any, otherwise: Any) -> Any:
     """`jnp.where` over two pytrees, with a condition on their leading axes."""
     return jax.tree.map(
@@ -163,16 +175,12 @@ def _draw_latents(
     for kind in model.spec.schema.types:
         name, role = kind.name, f"{side}_latent"
         projection = projections[name][0]
-        own_labels = _labels_of(model.spec, kind, labels, len(projection))
+        own_labels = labels_of(model.spec, kind, labels, len(projection))
         mean, scale = gaussians[name] = model.apply(role, name, projection, own_labels, noise.keep(name, role))
         latents[name] = mean if noise.normal is None else mean + scale * noise.normal[name]
     return Draw(logits, labels, gaussians, latents)
 
 
-def _labels_of(spec: Spec, kind: EntityType, labels: Arrays, entities: int) -> list[Array]:
-    return [jnp.broadcast_to(labels[level.name], (entities, len(level.classes))) for level in spec.levels_of(kind)]
-
-
 def _causes(spec: Spec, kind: EntityType, draw: Draw) -> list[Array]:
     latent = draw.latents[kind.name]
-    return [*_labels_of(spec, kind, draw.labels, len(latent)), latent]
+    return [*labels_of(spec, kind, draw.labels, len(latent)), latent]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from svrnn_jax.data.recording import EntityType, Level, Schema
-from svrnn_jax.settings import Settings, Size
+from svrnn_jax.settings import Count, Settings, Size
 
 Pooling = Literal["sum", "mean", "max"]
 Layers = Annotated[tuple[Size, ...], msgspec.Meta(min_length=1)]
@@ -19,8 +19,9 @@ class TypeSpec(Settings, frozen=True):
     pooling: Pooling = "mean"
     likelihood: str = "gaussian"
     predicts: Literal["change", "value"] = "change"
-    features: Literal["plain", "body"] = "plain"
-    """The values themselves, or a skeleton's pose and its place beside the skeletons that it sees."""
+    features: Literal["plain", "centred", "body"] = "plain"
+    """The values standardised; only centred, with no flags for missing ones, which suits many binary features; or a
+    skeleton's pose and its place beside the skeletons that it sees."""
 
 
 class Architecture(Settings, frozen=True):
@@ -44,6 +45,10 @@ class Architecture(Settings, frozen=True):
     decoder_sees_last_frame: bool = True
     """Whether the decoder gets the previous frame's features directly, as well as through the history."""
     activation: Literal["relu", "silu", "gelu", "tanh"] = "relu"
+    synthesiser_width: Count = 0
+    """If not 0, the model has a synthesiser, which is trained last. See `model/synthesiser.py`."""
+    style_size: Size = 8
+    """How many random numbers set each entity's style in one synthesised future."""
 
 
 class Spec(Settings, frozen=True):
@@ -58,11 +63,15 @@ class Spec(Settings, frozen=True):
             for unknown in {name, *settings.sees} - set(names):
                 raise ValueError(f'The data has no entity type "{unknown}". Use one of: {", ".join(names)}')
         for kind in self.schema.types:
-            if kind.skeleton is None and self.of(kind).features != "plain":
-                raise ValueError(f'"{kind.name}" has no skeleton, so its features must be "plain"')
+            if kind.skeleton is None and self.of(kind).features == "body":
+                raise ValueError(f'"{kind.name}" has no skeleton, so its features must be "plain" or "centred"')
 
     def __hash__(self) -> int:
         return hash(msgspec.json.encode(self, order="sorted"))
+
+    @property
+    def without_synthesiser(self) -> "Spec":
+        return Spec(self.schema, msgspec.structs.replace(self.architecture, synthesiser_width=0))
 
     def of(self, kind: EntityType) -> TypeSpec:
         return self.architecture.types.get(kind.name, TypeSpec())

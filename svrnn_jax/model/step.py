@@ -10,7 +10,7 @@ from jaxtyping import Array
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.distributions import LIKELIHOODS, gaussian_kl
 from svrnn_jax.losses import FrameTerms, reconstruction_loss
-from svrnn_jax.model.features import Observation, feature_count, from_target, observation, target
+from svrnn_jax.model.features import Observation, blank_observation, feature_count, from_target, observation, target
 from svrnn_jax.model.geometry import as_values
 from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
@@ -56,26 +56,31 @@ class Evidence(NamedTuple):
     terms: dict[str, FrameTerms]
 
 
+class Proposal(NamedTuple):
+    """A generated frame before the model takes it in."""
+
+    history: Arrays
+    draw: Draw
+    points: Arrays
+
+
 class Imagined(NamedTuple):
-    """A generated frame, and the labels that it was generated under."""
+    """A generated frame, the labels that it was generated under, and the prior's probabilities for them."""
 
     frame: Observation
     labels: Arrays
+    beliefs: Arrays
 
 
 def initial_state(spec: Spec, slots: dict[str, int]) -> State:
     """The state before the first frame of a scene with room for `slots` entities of each type."""
     sizes = spec.architecture
-    memory, points, seen = {}, {}, {}
+    memory, inputs = {}, {}
     for kind in spec.schema.types:
-        entities, count = slots[kind.name], kind.size // kind.point_size
-        carries = range(networks(spec)["cell", kind.name].cell.carries)
+        entities, carries = slots[kind.name], range(networks(spec)["cell", kind.name].cell.carries)
         memory[kind.name] = tuple(tuple(jnp.zeros((entities, width)) for _ in carries) for width in sizes.cell_layers)
-        points[kind.name] = jnp.zeros((entities, count, kind.point_size))
-        seen[kind.name] = jnp.zeros((entities, count), bool)
-    blank = Observation(points, seen)
-    inputs = {kind.name: jnp.zeros((slots[kind.name], feature_count(spec, kind, blank))) for kind in spec.schema.types}
-    return State(memory, blank, inputs, jnp.zeros((), bool))
+        inputs[kind.name] = jnp.zeros((entities, feature_count(spec, kind)))
+    return State(memory, blank_observation(spec, slots), inputs, jnp.zeros((), bool))
 
 
 def slots_of(frames: Frame) -> dict[str, int]:
@@ -97,14 +102,25 @@ def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> t
 
     Labels in `given` steer it. Entities in `given` are not generated: they are taken in, with an inferred latent.
     """
+    return accept(model, state, propose(model, state, given.labels if given else None, noise), given, noise)
+
+
+def propose(model: Model, state: State, labels: Arrays | None, noise: Noise) -> Proposal:
+    """The first half of `generate`: labels and a latent from the prior, and the decoder's mean."""
     spec, previous = model.spec, state.previous
     history = recall(spec, state.memory, previous.present)
-    draw = expect(model, history, previous.present, given.labels if given else None, noise)
+    draw = expect(model, history, previous.present, labels, noise)
     points = {}
     for kind in spec.schema.types:
         mean = LIKELIHOODS[spec.of(kind).likelihood].mean(decode(model, kind, history, state.features, draw, noise))
-        predicted = from_target(spec, model.scales, kind, previous, mean)
-        points[kind.name] = jnp.where(previous.seen[kind.name][..., None], predicted, 0)
+        points[kind.name] = from_target(spec, model.scales, kind, previous, mean)
+    return Proposal(history, draw, points)
+
+
+def accept(model: Model, state: State, proposal: Proposal, given: Frame | None, noise: Noise) -> tuple[State, Imagined]:
+    """The second half of `generate`: take in the proposed frame, with the given entities in place of their own."""
+    spec, previous, history, draw = model.spec, state.previous, proposal.history, proposal.draw
+    points = {name: jnp.where(seen[..., None], proposal.points[name], 0) for name, seen in previous.seen.items()}
     current = Observation(points, previous.seen)
     if given:
         known = observation(spec, given)
@@ -118,7 +134,9 @@ def generate(model: Model, state: State, given: Frame | None, noise: Noise) -> t
         latents = {name: select(there, inferred[name], draw.latents[name]) for name, there in known.present.items()}
         draw = draw._replace(latents=latents)
     memory = advance(model, state.memory, history, percept, draw)
-    return State(memory, current, percept.features, state.mirrored), Imagined(current, draw.labels)
+    return State(memory, current, percept.features, state.mirrored), Imagined(
+        current, draw.labels, beliefs(spec, draw.logits)
+    )
 
 
 def beliefs(spec: Spec, logits: Arrays) -> Arrays:

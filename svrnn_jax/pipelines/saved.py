@@ -18,7 +18,8 @@ from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.settings import Settings, to_json
 from svrnn_jax.training.checkpoints import restore_tree, save_tree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has fewer settings, and the defaults of the others describe it."""
 _REMEDY = "Copy the model again, or train a new one."
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.storage import replacing
+from svrnn_jax.tasks.detect import steady_labels
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
 
 
@@ -20,7 +21,7 @@ class Tables(NamedTuple):
 
 
 def make_tables(predictor: Predictor, recordings: Sequence[Recording], beliefs: Sequence[Beliefs]) -> Tables:
-    """An entity has rows only for the frames that it is in. A segment is a run of frames with one label."""
+    """An entity has rows only for the frames that it is in. A segment is a run of one steady label."""
     frames, segments, clips = [], [], []
     for recording, belief in zip(recordings, beliefs, strict=True):
         for level in predictor.model.spec.schema.levels:
@@ -33,9 +34,12 @@ def make_tables(predictor: Predictor, recordings: Sequence[Recording], beliefs: 
                 current, following = (side[level.name][times, slot] for side in belief)
                 now = _best(classes, current)
                 then = {f"next_{column}": values for column, values in _best(classes, following).items()}
+                steady = steady_labels(current, predictor.pipeline.patience)
+                then["steady_label"] = classes[steady.live]
                 frames.append({"recording": recording.name, "frame": numbers} | holder | now | then)
                 holder = {"recording": recording.name} | holder
-                segments.append(holder | _runs(times, numbers, now["label"], now["probability"]))
+                probability = current[np.arange(len(times)), steady.settled]
+                segments.append(holder | _runs(times, numbers, classes[steady.settled], probability))
                 clips.append(holder | _best(classes, clip_belief(current, predictor.pipeline.clip_frames)[None]))
     return Tables(*(pd.concat(map(pd.DataFrame, parts), ignore_index=True) for parts in (frames, segments, clips)))
 

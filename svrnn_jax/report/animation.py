@@ -1,12 +1,35 @@
 """Skeletons as SVG path data, one path a frame, for the page to animate without a script."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from jaxtyping import Float
 
 from svrnn_jax.data.recording import Skeleton
+from svrnn_jax.report.blocks import Animation, Scene
 
 WIDTH, HEIGHT, _MARGIN, _TITLE = 320, 280, 12, 24
+GIVEN = "#9aa3ab"
+_REAL, _GENERATED = ("#1b7f4b", "#5fae3a"), ("#1f6fb2", "#7a5cc9")
+_SLOW_MOTION, _HELD_SECONDS = 2, 1 / 3
 Clip = Float[np.ndarray, "time entities joints axes"]
+
+
+def animate(
+    skeleton: Skeleton, motions: Mapping[str, Clip], caption: str, fps: float, seen: int, given: int | None = None
+) -> Animation:
+    """Motions side by side, by title, at half speed. The first `seen` frames are grey.
+
+    "truth" is green, and in "one given" the entity `given` stays grey.
+    """
+    count = len(next(iter(motions.values())))
+    frames = np.minimum(np.arange(count + round(_HELD_SECONDS * fps)), count - 1)
+    scenes = []
+    for title, paths in zip(motions, sticks(skeleton, [clip[frames] for clip in motions.values()]), strict=True):
+        palette = _REAL if title == "truth" else _GENERATED
+        colours = [GIVEN if (title, slot) == ("one given", given) else palette[slot % 2] for slot in range(len(paths))]
+        scenes.append(Scene(title, paths, colours))
+    return Animation(scenes, caption, round(_SLOW_MOTION * len(frames) / fps, 3), round(seen / len(frames), 4))
 
 
 def sticks(skeleton: Skeleton, clips: list[Clip]) -> list[list[list[str]]]:

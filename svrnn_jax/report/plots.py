@@ -3,10 +3,14 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+
+from svrnn_jax.data.recording import BACKGROUND
+from svrnn_jax.data.segments import runs
 
 _STYLE: dict = {
     "svg.fonttype": "none",
@@ -44,9 +48,10 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> str:
     axes = figure.subplots()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(*2 * [np.arange(len(classes))], shares, cmap="Blues", vmin=0, vmax=1)
+    size = 10 if counts.max() < 1000 else 8
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
+        axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size)
     axes.set_xticks(range(len(classes)), classes, rotation=40, ha="right")
     axes.set_yticks(range(len(classes)), classes)
     axes.set(xlabel="predicted", ylabel="true")
@@ -68,6 +73,34 @@ def early_accuracy(shares: Sequence[int], folds: np.ndarray, svm: Mapping[int, f
     axes.axhline(1 / classes, color="grey", linestyle=":", label="chance")
     axes.set(xlabel="share of the clip seen, %", ylabel="accuracy", xlim=(0, 100), ylim=(0, 1.02))
     axes.legend(loc="center right")
+    return _uri(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def lines(x: Sequence[int], ys: Mapping[str, Any], x_label: str, y_label: str, top: float | None = None) -> str:
+    figure = Figure(figsize=(5, 3.6))
+    axes = figure.subplots()
+    for name, y in ys.items():
+        axes.plot(x, y, marker="o", markersize=4, label=name)
+    axes.set(xlabel=x_label, ylabel=y_label, ylim=(0, top), xticks=x if len(x) < 12 else x[4::5])
+    axes.legend()
+    return _uri(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def timeline(rows: Mapping[str, np.ndarray], classes: Sequence[str], fps: float) -> str:
+    """A band of colour for each row of labels, as in the paper's Figure 4. Background and unknown frames are blank."""
+    figure = Figure(figsize=(10, 2.4))
+    axes = figure.subplots()
+    for height, labels in enumerate(rows.values()):
+        axes.axhspan(height - 0.4, height + 0.4, color="#f0f2f4", lw=0)
+        for label, name in enumerate(classes):
+            if name != BACKGROUND:
+                spans = [(run.start / fps, run.length / fps) for run in runs(labels) if run.label == label]
+                axes.broken_barh(spans, (height - 0.4, 0.8), facecolor=f"C{label}", label=None if height else name)
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set(xlabel="seconds", xlim=(0, len(labels) / fps), ylim=(len(rows) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=10, fontsize=9, handlelength=1, columnspacing=1.2)
     return _uri(figure)
 
 

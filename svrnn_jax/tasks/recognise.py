@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.model.parts import Model
-from svrnn_jax.tasks.watch import Passes, watch
+from svrnn_jax.tasks.watch import Passes, own_part, watch
 
 
 class Beliefs(NamedTuple):
@@ -23,13 +23,9 @@ class Beliefs(NamedTuple):
 def recognise(model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray) -> list[Beliefs]:
     found = {}
     for group in watch(model, passes, recordings, key):
+        sides = (group.current, {name: steps[..., 0, :] for name, steps in group.following.items()})
         for lane, index in enumerate(group.indices):
-            recording = recordings[index]
-            found[index] = Beliefs({}, {})
-            for level in model.spec.schema.levels:
-                own = (lane, slice(len(recording)), slice(len(recording.holders(level))))
-                found[index].current[level.name] = group.current[level.name][own]
-                found[index].following[level.name] = group.following[level.name][own]
+            found[index] = Beliefs(*(own_part(model.spec.schema, side, lane, recordings[index]) for side in sides))
     return [found[index] for index in range(len(recordings))]
 
 

@@ -1,4 +1,4 @@
-"""Running a model over recordings with every label hidden. Recognition and forecasting both start here."""
+"""Running a model over recordings with every label hidden. Every task starts here."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame, aligned_batch, entity_slots, make_store
-from svrnn_jax.data.recording import UNKNOWN, Recording
+from svrnn_jax.data.recording import UNKNOWN, Recording, Schema
 from svrnn_jax.model.geometry import mirror
 from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.parts import Arrays, Model, select
-from svrnn_jax.model.scans import observe
+from svrnn_jax.model.scans import imagine, observe
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, slots_of
 from svrnn_jax.settings import Count, Settings
@@ -44,6 +44,16 @@ class Passes(Settings, frozen=True):
         return draw_noise(spec, key, slots, frames, temperature=self.temperature) if self.samples else Noise()
 
 
+class Reach(NamedTuple):
+    """How many steps ahead labels are expected, and over how many sampled futures. The first step needs none."""
+
+    steps: int = 1
+    futures: int = 1
+
+
+_NEXT_FRAME = Reach()
+
+
 class Watched(NamedTuple):
     """The results of up to `LANES` recordings."""
 
@@ -54,11 +64,15 @@ class Watched(NamedTuple):
     current: dict[str, np.ndarray]
     """By level: lanes × time × entities × classes."""
     following: dict[str, np.ndarray]
-    """The same for the frame after."""
+    """By level: lanes × time × entities × steps ahead × classes."""
 
 
-def watch(model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray) -> Iterator[Watched]:
-    """Run over the recordings in groups of similar length. `key` is used only if `passes` has samples."""
+def watch(
+    model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray, reach: Reach = _NEXT_FRAME
+) -> Iterator[Watched]:
+    """Run over the recordings in groups of similar length. `key` is used only for sampled passes and futures."""
+    # Models that differ only in their synthesiser share one compiled program.
+    model = model.without_synthesiser
     schema = model.spec.schema
     slots = entity_slots(schema, recordings)
     order = np.argsort([len(recording) for recording in recordings], kind="stable")
@@ -71,14 +85,30 @@ def watch(model: Model, passes: Passes, recordings: Sequence[Recording], key: PR
         state, chunks = blank, []
         for start in range(0, store.lengths.max(), CHUNK):
             frames = aligned_batch(store, rows, start + np.arange(CHUNK))
-            state, chunk = jax.device_get(_watch_chunk(model, passes, state, frames, store.lengths[rows], start, key))
+            found = _watch_chunk(model, passes, reach, state, frames, store.lengths[rows], start, key)
+            state, chunk = jax.device_get(found)
             chunks.append(chunk)
         yield Watched(indices, state, *jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks))
 
 
-@partial(jax.jit, static_argnums=1)
+def own_part(schema: Schema, arrays: dict[str, np.ndarray], lane: int, recording: Recording) -> dict[str, np.ndarray]:
+    """One lane of a group's results, without the frames and entities that pad it."""
+    return {
+        level.name: arrays[level.name][lane, : len(recording), : len(recording.holders(level))]
+        for level in schema.levels
+    }
+
+
+@partial(jax.jit, static_argnums=(1, 2))
 def _watch_chunk(
-    model: Model, passes: Passes, states: State, frames: Frame, lengths: Array, start: int, key: PRNGKeyArray
+    model: Model,
+    passes: Passes,
+    reach: Reach,
+    states: State,
+    frames: Frame,
+    lengths: Array,
+    start: int,
+    key: PRNGKeyArray,
 ) -> tuple[State, tuple[Arrays, Arrays]]:
     spec = model.spec
     frames = frames._replace(labels=jax.tree.map(lambda labels: jnp.full_like(labels, UNKNOWN), frames.labels))
@@ -88,10 +118,27 @@ def _watch_chunk(
         after, evidence = observe(model, state, mirror(spec.schema, frames, jnp.full(CHUNK, mirrored)), noise)
         last = jax.tree.map(lambda leaf: leaf[jnp.clip(length - start - 1, 0, CHUNK - 1)], after)
         current = jax.vmap(partial(beliefs, spec))(evidence.posterior_logits)
-        return select(length > start, last, state), (current, jax.vmap(partial(next_beliefs, model))(after))
+        following = jax.vmap(partial(_outlook, model, passes, reach, key))(after)
+        return select(length > start, last, state), (current, following)
 
     # All lanes of a run share their noise, so a recording's result does not depend on which lane it got.
     run = jax.vmap(lane, in_axes=(None, None, 0, 0, 0))
     keys = jax.random.split(jax.random.fold_in(key, start), len(passes.mirrored))
     states, probabilities = jax.vmap(run, in_axes=(0, 0, 0, None, None))(passes.mirrored, keys, states, frames, lengths)
     return states, jax.tree.map(lambda runs: runs.mean(axis=0), probabilities)
+
+
+def _outlook(model: Model, passes: Passes, reach: Reach, key: PRNGKeyArray, state: State) -> Arrays:
+    """Entities × steps × classes. Each future draws labels and latents, and gives the prior's probabilities."""
+    if reach.steps == 1:
+        return jax.tree.map(lambda belief: belief[:, None], next_beliefs(model, state))
+
+    def future(key: PRNGKeyArray) -> Arrays:
+        noise = draw_noise(model.spec, key, state.slots, reach.steps - 1, temperature=passes.temperature)
+        last, imagined = imagine(model, state, reach.steps - 1, None, noise)
+        return jax.tree.map(
+            lambda most, end: jnp.stack([*most, end], axis=1), imagined.beliefs, next_beliefs(model, last)
+        )
+
+    futures = jax.lax.map(future, jax.random.split(jax.random.fold_in(key, 1), reach.futures))
+    return jax.tree.map(lambda beliefs: beliefs.mean(axis=0), futures)

@@ -1,4 +1,4 @@
-"""Random changes to the skeletons in one packed row, the same for every frame of a piece."""
+"""Random changes to one packed row, the same for every frame of a piece."""
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,8 @@ class Augmentation(Settings, frozen=True):
     """The standard deviation of a constant shift of each joint, in the data's units."""
     hide: Share = 0.0
     """The chance that a joint other than the root is missing for a whole piece."""
+    value_offset: Amount = 0.0
+    """The standard deviation of a constant shift of each plain feature, in its own units."""
 
 
 def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: Frame) -> Frame:
@@ -40,4 +42,7 @@ def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: F
             shown = jax.random.bernoulli(jax.random.fold_in(offset_key, 1), 1 - settings.hide, points.shape[:-1])
             shown = shown[piece_start].at[..., kind.skeleton.root].set(True)
             seen[kind.name] = seen[kind.name] & jnp.repeat(shown, kind.point_size, axis=-1)
+        elif settings.value_offset:
+            offset = jax.random.uniform(offset_key, values[kind.name].shape, minval=-1)[piece_start]
+            values[kind.name] += 3**0.5 * settings.value_offset * offset
     return mirror(schema, frames._replace(values=values, seen=seen), draws[:, 0] < 2 * settings.mirror - 1)

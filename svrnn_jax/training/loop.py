@@ -12,11 +12,11 @@ from tensorboardX import SummaryWriter
 from svrnn_jax.data.batching import Frame, Packing, Store, packed_batch
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.initialise import initial_model
+from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.training.checkpoints import latest_checkpoint, restore_tree, save_checkpoint
-from svrnn_jax.training.objective import Terms
 from svrnn_jax.training.sharding import all_devices, shard_batches
-from svrnn_jax.training.update import Training, TrainState, initial_train_state, train_steps
+from svrnn_jax.training.update import Stage, TrainState, initial_train_state, train_steps
 
 Progress = Callable[[int, float], None]
 """Called with the number of steps done and the latest loss. Raising `KeyboardInterrupt` in it saves and stops."""
@@ -26,13 +26,18 @@ _NORMALISATION_SAMPLE = Packing(rows=1, frames=4096, late_start=1.0, speed=0.0, 
 _COMPILING = threading.Lock()
 
 
-def train(spec: Spec, settings: Training, store: Store, seed: int, folder: Path, progress: Progress) -> TrainState:
-    """Train to the last step, starting from the checkpoint in `folder` if there is one."""
-    shardings, checkpoints = all_devices(), folder / "checkpoints"
+def train(
+    spec: Spec, stage: Stage, store: Store, seed: int, folder: Path, progress: Progress, start: Model | None = None
+) -> TrainState:
+    """Train to the last step, from the checkpoint in `folder`, else from the weights that `start` has, else afresh."""
+    settings, shardings, checkpoints = stage.settings, all_devices(), folder / "checkpoints"
     init_key, key = jax.device_put(tuple(jax.random.split(jax.random.key(seed))), shardings.replicated)
     sample = packed_batch(store, _NORMALISATION_SAMPLE, np.random.default_rng(seed))
     with _COMPILING:
-        state = initial_train_state(settings, initial_model(spec, init_key, jax.tree.map(lambda rows: rows[0], sample)))
+        model = initial_model(spec, init_key, jax.tree.map(lambda rows: rows[0], sample))
+        if start:
+            model = jax.device_put(Model(spec, model.params | start.params, start.scales), shardings.replicated)
+        state = initial_train_state(stage, model)
     state = jax.device_put(state, shardings.replicated)
     if latest := latest_checkpoint(checkpoints):
         state = restore_tree(latest, state, shardings.replicated, "Delete it to train again from the start.")
@@ -48,7 +53,7 @@ def train(spec: Spec, settings: Training, store: Store, seed: int, folder: Path,
         return state
     batches = batches_from(done)
     with _COMPILING:
-        update = train_steps.lower(settings, key, state, batches, 0).compile()
+        update = train_steps.lower(stage, key, state, batches, 0).compile()
     with closing(SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1, flush_secs=10)) as writer:
         while done < settings.steps:
             to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps
@@ -59,7 +64,7 @@ def train(spec: Spec, settings: Training, store: Store, seed: int, folder: Path,
             if not finite:
                 raise UserError(_diverged(folder, done, count))
             done += count
-            recent = Terms(*(np.asarray(curve)[done - count : done].mean() for curve in state.curves))
+            recent = stage.terms(*(np.asarray(curve)[done - count : done].mean() for curve in state.curves))
             for name, value in recent._asdict().items():
                 writer.add_scalar(name, value, done)
             if count == to_checkpoint or done == settings.steps:

@@ -1,5 +1,6 @@
 """The training loss of a batch: the SVRNN's objective, and the error of rollouts from the prior."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -9,13 +10,14 @@ from jaxtyping import Array, PRNGKeyArray
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.losses import Entities, LabelLevel, LabelPrior, Loss, svrnn_loss
-from svrnn_jax.model.features import length, observation, target_unit
+from svrnn_jax.model.features import observation
 from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine, observe
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import Evidence, State, initial_state, slots_of
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
+from svrnn_jax.training.rollouts import Distance, Rollout, Sum, at, choose_rollouts, distance
 
 
 class Objective(Settings, frozen=True):
@@ -28,6 +30,7 @@ class Objective(Settings, frozen=True):
     temperature: Amount = 0.0
     """Of the Gumbel-softmax. At 0 a hidden label's probabilities go on in place of a sample."""
     dropout: Share = 0.1
+    input_dropout: Share = 0.0
     rollouts: Count = 2
     """How many forecasts are trained from each row."""
     rollout_frames: Size = 10
@@ -35,6 +38,9 @@ class Objective(Settings, frozen=True):
     """The fewest frames seen before a rollout."""
     rollout_weight: Amount = 0.8
     """The weight of the mean distance from the truth, which is measured in typical changes per frame."""
+    rollout_distance: Distance = "point"
+    anticipation_weight: Amount = 0.0
+    """The weight of the cross-entropy of the labels expected along a rollout."""
 
 
 class Terms(NamedTuple):
@@ -72,56 +78,45 @@ def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, ev
 def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Terms]:
     """The mean loss of a frame, over rows of packed frames."""
     keys = jax.random.split(key, len(batch.first))
-    losses, (distance, points) = jax.vmap(lambda key, row: _row_losses(model, settings, key, row))(keys, batch)
+    losses, (error, surprise) = jax.vmap(lambda key, row: _row_losses(model, settings, key, row))(keys, batch)
     seen = jnp.concatenate([mask.reshape(*batch.first.shape, -1) for mask in batch.seen.values()], axis=-1)
     frames = jnp.maximum(seen.any(axis=-1).sum(), 1)
     mean = Loss(*(term.sum() / frames for term in losses))
     alpha = jnp.maximum(seen.sum(), 1) / frames
-    rollout = distance.sum() / jnp.maximum(points.sum(), 1)
+    rollout = error.mean
     loss = settings.bound_weight * mean.negative_bound / alpha + mean.supervised + settings.rollout_weight * rollout
+    if settings.anticipation_weight:
+        loss += settings.anticipation_weight * surprise.mean
     return loss, Terms(loss, *mean, rollout)
 
 
-def _row_losses(
-    model: Model, settings: Objective, key: PRNGKeyArray, frames: Frame
-) -> tuple[Loss, tuple[Array, Array]]:
+def _row_losses(model: Model, settings: Objective, key: PRNGKeyArray, frames: Frame) -> tuple[Loss, tuple[Sum, ...]]:
     spec, slots, count = model.spec, slots_of(frames), len(frames.first)
     noise_key, feed_key, rollout_key = jax.random.split(key, 3)
-    noise = draw_noise(spec, noise_key, slots, count, temperature=settings.temperature, dropout=settings.dropout)
+    dropout = {"dropout": settings.dropout, "input_dropout": settings.input_dropout}
+    noise = draw_noise(spec, noise_key, slots, count, temperature=settings.temperature, **dropout)
     # A label fed to the recurrence can be read back from the history, so the classifier stops looking at the frame.
     feed = jax.random.bernoulli(feed_key, settings.feed_rate, (count, 1))
     fed = {name: jnp.where(feed, labels, UNKNOWN) for name, labels in frames.labels.items()}
     states, evidence = observe(model, initial_state(spec, slots), frames._replace(labels=fed), noise)
     losses = frame_losses(spec, settings, frames, fed, evidence)
     if not settings.rollouts:
-        return losses, (jnp.zeros(()), jnp.zeros(()))
-    return losses, _rollout_error(model, settings, rollout_key, frames.first, states)
+        return losses, (Sum(jnp.zeros(()), jnp.zeros(())),) * 2
+    rollouts = choose_rollouts(
+        rollout_key, frames.first, settings.rollouts, settings.rollout_frames, settings.rollout_context
+    )
+    return losses, jax.vmap(partial(_rollout_errors, model, settings, frames.labels, states))(rollouts)
 
 
-def _rollout_error(
-    model: Model, settings: Objective, key: PRNGKeyArray, first: Array, states: State
-) -> tuple[Array, Array]:
-    """The summed distance of mean forecasts from the truth, and the number of points in that sum."""
-    time, piece = jnp.arange(len(first)), jnp.cumsum(first)
-    future = time[:, None] + 1 + jnp.arange(settings.rollout_frames)
-    inside = (future < len(first)) & (piece[future] == piece[:, None])
-    age = time - jax.lax.cummax(jnp.where(first, time, 0))
-    # A frame with all of its future in the row goes first, so that few generated frames are unscored.
-    odds = jnp.where(inside[:, -1], 1, 1e-4 * inside.mean(axis=1)) * (age + 1 >= settings.rollout_context) + 1e-12
-    starts = jax.random.choice(key, time, (min(settings.rollouts, len(first)),), replace=False, p=odds)
-
-    def error(start: Array) -> tuple[Array, Array]:
-        state = jax.tree.map(lambda leaf: leaf[start], states)
-        forecast = imagine(model, state, settings.rollout_frames, None, Noise())[1].frame
-        truth = jax.tree.map(lambda leaf: leaf[future[start]], states.previous)
-        total = count = jnp.zeros(())
-        for kind in model.spec.schema.types:
-            name = kind.name
-            scored = inside[start][:, None, None] & truth.seen[name] & forecast.seen[name]
-            distance = length(
-                (forecast.points[name] - truth.points[name]) / target_unit(model.spec, model.scales, kind)
-            )
-            total, count = total + distance.sum(where=scored), count + scored.sum()
-        return total, count
-
-    return jax.vmap(error)(starts)
+def _rollout_errors(
+    model: Model, settings: Objective, labels: Arrays, states: State, rollout: Rollout
+) -> tuple[Sum, Sum]:
+    """The distance of a mean forecast from the truth, and the cross-entropy of the labels that it expects."""
+    imagined = imagine(model, at(states, rollout.start), settings.rollout_frames, None, Noise())[1]
+    truth = at(states.previous, rollout.future)
+    surprise = jnp.zeros(())
+    for name, known in at(labels, rollout.future).items():
+        expected = jnp.log(imagined.beliefs[name] + 1e-20)
+        surprise -= jnp.sum(jax.nn.one_hot(known, expected.shape[-1]) * expected, where=rollout.inside[:, None, None])
+    error = distance(model, imagined.frame, truth, rollout.inside, settings.rollout_distance)
+    return error, Sum(surprise, rollout.inside.sum())

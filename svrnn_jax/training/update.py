@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
@@ -15,6 +16,7 @@ from svrnn_jax.model.parts import Model
 from svrnn_jax.settings import Amount, Count, Positive, Settings, Size
 from svrnn_jax.training.augmentation import Augmentation, augment
 from svrnn_jax.training.objective import Objective, Terms, batch_loss
+from svrnn_jax.training.synthesis import SynthesisObjective, SynthesisTerms, synthesis_loss
 
 
 class Optimiser(Settings, frozen=True):
@@ -28,6 +30,15 @@ class Optimiser(Settings, frozen=True):
     clip_by: Literal["norm", "value"] = "norm"
 
 
+class Synthesis(Settings, frozen=True):
+    """The training of the synthesiser, if the model has one. Every other weight stays as it is."""
+
+    steps: Count = 600
+    batch: Packing = Packing(rows=32, frames=24, late_start=0.1, speed=0.3)
+    objective: SynthesisObjective = SynthesisObjective()
+    optimiser: Optimiser = Optimiser(weight_decay=0.01)
+
+
 class Training(Settings, frozen=True):
     steps: Count = 1400
     batch: Packing = Packing()
@@ -38,14 +49,46 @@ class Training(Settings, frozen=True):
     """The precision of the operands of matrix products. Sums and state stay float32. "auto" is bfloat16 on a GPU."""
     steps_per_dispatch: Size = 10
     checkpoint_steps: Size = 500
+    self_training: Count = 0
+    """This many more rounds of `steps` steps, in which ever more of the unlabelled clips carry the model's labels."""
+    synthesis: Synthesis = Synthesis()
+
+
+class Stage(NamedTuple):
+    """One run of the optimiser."""
+
+    settings: Training
+    objective: Objective | SynthesisObjective
+
+    @staticmethod
+    def main(settings: Training) -> "Stage":
+        return Stage(settings, settings.objective)
+
+    @staticmethod
+    def synthesis(settings: Training) -> "Stage":
+        own = settings.synthesis
+        changed = msgspec.structs.replace(settings, steps=own.steps, batch=own.batch, optimiser=own.optimiser)
+        return Stage(changed, own.objective)
+
+    @property
+    def terms(self) -> type[Terms] | type[SynthesisTerms]:
+        return Terms if isinstance(self.objective, Objective) else SynthesisTerms
+
+    def trained(self, model: Model) -> dict[str, Any]:
+        return model.params if isinstance(self.objective, Objective) else {"synthesiser": model.params["synthesiser"]}
+
+    def loss(self, model: Model, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Any]:
+        if isinstance(self.objective, Objective):
+            return batch_loss(model, self.objective, key, batch)
+        return synthesis_loss(model, self.objective, key, batch)
 
 
 class TrainState(NamedTuple):
     step: Array
     model: Model
     optimiser: Any
-    curves: Terms
-    """Each term at every step, zero where that step is still to come."""
+    curves: Any
+    """Each of the stage's terms at every step, zero where that step is still to come."""
 
 
 def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformation:
@@ -58,39 +101,38 @@ def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformat
 
 
 @partial(jax.jit, static_argnums=0)
-def initial_train_state(settings: Training, model: Model) -> TrainState:
-    curves = Terms(*(jnp.zeros(max(settings.steps, 1)) for _ in Terms._fields))
-    optimiser = make_optimiser(settings.optimiser, settings.steps).init(model.params)
+def initial_train_state(stage: Stage, model: Model) -> TrainState:
+    settings = stage.settings
+    curves = stage.terms(*(jnp.zeros(max(settings.steps, 1)) for _ in stage.terms._fields))
+    optimiser = make_optimiser(settings.optimiser, settings.steps).init(stage.trained(model))
     return TrainState(jnp.zeros((), jnp.int32), model, optimiser, curves)
 
 
-def train_step(settings: Training, key: PRNGKeyArray, state: TrainState, batch: Frame) -> TrainState:
+def train_step(stage: Stage, key: PRNGKeyArray, state: TrainState, batch: Frame) -> TrainState:
     """One update. Its randomness depends on the key and the step alone, so a resumed run repeats it."""
-    model = state.model
+    settings, model, trained = stage.settings, state.model, stage.trained(state.model)
     augment_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
     augment_row = partial(augment, model.spec.schema, settings.augmentation)
     batch = jax.vmap(augment_row)(jax.random.split(augment_key, len(batch.first)), batch)
     narrow = settings.products == "bfloat16" or (settings.products == "auto" and jax.default_backend() == "gpu")
     with jax.default_matmul_precision("BF16_BF16_F32" if narrow else "float32"):
         gradients, terms = jax.grad(
-            lambda params: batch_loss(replace(model, params=params), settings.objective, loss_key, batch), has_aux=True
-        )(model.params)
-    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(
-        gradients, state.optimiser, model.params
-    )
-    model = replace(model, params=optax.apply_updates(model.params, updates))
+            lambda params: stage.loss(replace(model, params=model.params | params), loss_key, batch), has_aux=True
+        )(trained)
+    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(gradients, state.optimiser, trained)
+    model = replace(model, params=model.params | optax.apply_updates(trained, updates))
     curves = jax.tree.map(lambda curve, term: curve.at[state.step].set(term), state.curves, terms)
     return TrainState(state.step + 1, model, optimiser, curves)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
 def train_steps(
-    settings: Training, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int
+    stage: Stage, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int
 ) -> tuple[TrainState, Array]:
     """Train on the first `count` of `batches`, and say whether everything is still finite."""
 
     def body(index: Array, state: TrainState) -> TrainState:
-        return train_step(settings, key, state, jax.tree.map(lambda leaf: leaf[index], batches))
+        return train_step(stage, key, state, jax.tree.map(lambda leaf: leaf[index], batches))
 
     state = jax.lax.fori_loop(0, count, body, state)
     return state, jnp.isfinite(ravel_pytree((state.model, state.curves))[0]).all()

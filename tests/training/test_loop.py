@@ -12,7 +12,7 @@ from svrnn_jax.data.batching import Packing, make_store
 from svrnn_jax.errors import UserError
 from svrnn_jax.training import loop
 from svrnn_jax.training.objective import Objective
-from svrnn_jax.training.update import Optimiser, Training, make_optimiser
+from svrnn_jax.training.update import Optimiser, Stage, Training, make_optimiser
 from tests.scenes import PEOPLE, assert_close, random_recording
 
 SETTINGS = Training(
@@ -26,7 +26,9 @@ SETTINGS = Training(
 
 def train(folder, progress=lambda steps, loss: None, seed=0, recordings=5):
     scenes = [random_recording(PEOPLE.schema, 8 + index, {"person": 2}, index, 0.02) for index in range(recordings)]
-    return jax.device_get(loop.train(PEOPLE, SETTINGS, make_store(PEOPLE.schema, scenes), seed, folder, progress))
+    return jax.device_get(
+        loop.train(PEOPLE, Stage.main(SETTINGS), make_store(PEOPLE.schema, scenes), seed, folder, progress)
+    )
 
 
 def interrupt(folder, at):

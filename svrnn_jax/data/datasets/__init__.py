@@ -2,20 +2,32 @@
 
 import importlib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from svrnn_jax.data.recording import Dataset
 from svrnn_jax.settings import Settings, Size
 
 
 class Data(Settings, frozen=True):
-    name: Literal["sbu", "synthetic"] = "sbu"
+    name: Literal["sbu", "utkinect", "cad120", "cmu_mocap", "h36m", "synthetic"] = "sbu"
     url: str = ""
     """A mirror to download from, in place of the publisher's site."""
     roles: bool = False
     """For SBU: tell the model who is active and who is passive, as the paper does."""
     scenes: Size = 320
     """For synthetic data: how many scenes to generate."""
+    label_fraction: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
+    """The share of each class's training clips or segments that keep their labels. All are trained on."""
+    background: bool = False
+    """For UTKinect: label the gaps between actions as `none`."""
+    centred: bool = False
+    """For UTKinect: move the root joint to the origin in every frame, as the paper does."""
+    hierarchy: bool = True
+    """For CAD-120: include the activity, as the parent of the sub-activity."""
+    pairs: Literal["mean", "sum"] = "mean"
+    """For CAD-120: how the features of an entity's pairs are joined. Only their mean stays between 0 and 1."""
 
 
 def load_dataset(settings: Data, data_dir: Path | None) -> Dataset:

@@ -1,4 +1,4 @@
-"""Fetching a published archive into the cache."""
+"""Fetching a published file into the cache."""
 
 import http.client
 import shutil
@@ -14,14 +14,19 @@ from svrnn_jax.storage import replacing
 TIMEOUT_SECONDS = 30
 
 
-def download_zip(url: str, path: Path, remedy: str) -> None:
-    """Save `url` as `path`, but only if what arrives is a whole zip archive."""
+def download(url: str, path: Path, remedy: str) -> None:
+    """Save `url` as `path`, but only if all of it arrives."""
     try:
         with replacing(path) as partial:
             with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, partial.open("wb") as file:
                 size = int(response.headers.get("Content-Length", 0)) or None
                 with tqdm.wrapattr(file, "write", total=size, desc=path.name, leave=False, disable=None) as counted:
                     shutil.copyfileobj(response, counted)
-            zipfile.ZipFile(partial).close()
+            if size and partial.stat().st_size != size:
+                raise ValueError("it was cut short")
+            if response.headers.get_content_type() == "text/html":
+                raise ValueError("a web page came in its place")
+            if path.suffix == ".zip":
+                zipfile.ZipFile(partial).close()
     except (OSError, ValueError, http.client.HTTPException, zipfile.BadZipFile) as error:
         raise UserError(f"Could not download {url} ({getattr(error, 'reason', error)}). {remedy}") from error

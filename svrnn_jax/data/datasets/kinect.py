@@ -1,4 +1,4 @@
-"""The 15-joint skeleton that OpenNI tracks with a Kinect, in metres with y up."""
+"""The skeletons that a Kinect tracks, in metres with y up: OpenNI's 15 joints, and the 20 of Microsoft's SDK."""
 
 from svrnn_jax.data.recording import Skeleton
 
@@ -18,3 +18,15 @@ SKELETON = Skeleton(
     mirror_pairs=((3, 6), (4, 7), (5, 8), (9, 12), (10, 13), (11, 14)),
 )
 SIZE = len(SKELETON.joints) * SKELETON.dimensions
+
+_SDK_LIMBS = (("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"))
+
+SDK_SKELETON = Skeleton(
+    joints=(
+        *("hip_centre", "spine", "shoulder_centre", "head"),
+        *(f"{side}_{joint}" for limb in _SDK_LIMBS for side in ("left", "right") for joint in limb),
+    ),
+    root=0,
+    bones=tuple(({4: 2, 8: 2, 12: 0, 16: 0}.get(joint, joint - 1), joint) for joint in range(1, 20)),
+    mirror_pairs=tuple((joint, joint + 4) for joint in (*range(4, 8), *range(12, 16))),
+)

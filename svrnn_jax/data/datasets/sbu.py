@@ -4,21 +4,22 @@
 """
 
 import csv
-import hashlib
-import io
-from collections.abc import Iterator
-from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from filelock import FileLock
+from jaxtyping import Float, Int
 
-from svrnn_jax.data.datasets import Data, kinect, sbu_files
+from svrnn_jax.data.datasets import Data, kinect
+from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence, size_caveats
+from svrnn_jax.data.datasets.files import Part, Source, find_part, number_table
 from svrnn_jax.data.recording import Dataset, EntityType, Level, Recording, Schema
-from svrnn_jax.storage import cache_dir
+from svrnn_jax.errors import UserError
 
+TITLE = "SBU Kinect Interaction"
+URL = "http://vision.cs.stonybrook.edu/~kiwon/Datasets/SBU_Kinect_Interactions"
 CLASSES = ("approaching", "departing", "kicking", "pushing", "shaking hands", "hugging", "exchanging", "punching")
 FOLDS = {
     "fold_1": ("s01s02", "s03s04", "s05s02", "s06s04"),
@@ -28,12 +29,13 @@ FOLDS = {
     "fold_5": ("s04s02", "s04s03", "s04s06", "s06s02", "s06s03"),
 }
 RECORDINGS = 282
-CREDIT = "Yun, Honorio, Chattopadhyay, Berg and Samaras, CVPR Workshops 2012"
 NO_ROLE = -1
 
 
-class Sbu(tfds.core.GeneratorBasedBuilder):
-    """One split for each fold. It needs no TensorFlow: call `download_and_prepare`, then `as_data_source`.
+class Sbu(FileBuilder):
+    """Skeletons of two people in eight kinds of interaction, in metres, at 15 frames a second.
+
+    There is one split for each fold.
 
     Args:
         source: the folder that holds `sbu/`. Sets that are not there are downloaded.
@@ -41,47 +43,48 @@ class Sbu(tfds.core.GeneratorBasedBuilder):
     """
 
     VERSION = tfds.core.Version("1.0.0")
+    CREDIT = "Yun, Honorio, Chattopadhyay, Berg and Samaras, CVPR Workshops 2012"
 
-    def __init__(self, source: Path | None = None, url: str = sbu_files.URL, **kwargs: Any) -> None:
-        self._sources = {
-            fold: {name: file for pair in pairs for name, file in sbu_files.find_set(pair, source, url).items()}
-            for fold, pairs in FOLDS.items()
-        }
-        # Prepared data is filed under its contents, so an edited file is never answered from the cache.
-        contents = [(name, file.text) for files in self._sources.values() for name, file in files.items()]
-        kwargs.setdefault("data_dir", cache_dir() / "tfds" / hashlib.sha256(repr(contents).encode()).hexdigest()[:16])
-        super().__init__(file_format="array_record", **kwargs)
+    def __init__(self, source: Path | None = None, url: str = URL, **kwargs: Any) -> None:
+        sets = [find_set(pair, source, url) for pairs in FOLDS.values() for pair in pairs]
+        super().__init__({name: file for files in sets for name, file in files.items()}, **kwargs)
 
-    def download_and_prepare(self, **kwargs: Any) -> None:
-        kwargs.setdefault("download_config", tfds.download.DownloadConfig(try_download_gcs=False))
-        super().download_and_prepare(**kwargs)
-
-    def _info(self) -> tfds.core.DatasetInfo:
-        features = {
-            "name": tfds.features.Text(),
-            "frames": tfds.features.Tensor(shape=(None,), dtype=np.int32, encoding="bytes"),
-            "joints": tfds.features.Tensor(shape=(None, 2, kinect.SIZE), dtype=np.float32, encoding="bytes"),
+    def features(self) -> dict[str, Any]:
+        return {
+            "frames": sequence(np.int32),
+            "joints": sequence(np.float32, 2, kinect.SIZE),
             "label": tfds.features.ClassLabel(names=CLASSES),
             "active_person": tfds.features.Scalar(np.int32),
         }
-        return tfds.core.DatasetInfo(
-            builder=self,
-            description="Skeletons of two people in eight kinds of interaction, in metres, at 15 frames a second.",
-            features=tfds.features.FeaturesDict(features),
-            citation=CREDIT,
-        )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[str, dict[str, Any]]]]:
-        return {fold: self._generate_examples(files) for fold, files in self._sources.items()}
+    def names(self) -> dict[str, list[str]]:
+        return {fold: [name for name in self.files if name.startswith(pairs)] for fold, pairs in FOLDS.items()}
 
-    def _generate_examples(self, files: dict[str, sbu_files.Source]) -> Iterator[tuple[str, dict[str, Any]]]:
-        active = active_people()
-        for name, file in files.items():
-            frames, joints = sbu_files.parse(file)
-            example = {"name": name, "frames": frames, "joints": joints, "label": int(name.split("/")[1]) - 1}
-            yield name, example | {"active_person": active.get(name, NO_ROLE)}
+    def example(self, name: str) -> Example:
+        frames, joints = parse(self.files[name])
+        label = int(name.split("/")[1]) - 1
+        return {"frames": frames, "joints": joints, "label": label, "active_person": active_people().get(name, NO_ROLE)}
 
 
+def find_set(pair: str, data_dir: Path | None, url: str) -> dict[str, Source]:
+    """The files of one pair of people, by recording name."""
+    for take in (data_dir / "sbu" / pair).glob("0[1-8]/[0-9][0-9][0-9]") if data_dir else ():
+        if not (take / "skeleton_pos.txt").is_file():
+            raise UserError(f"{take / 'skeleton_pos.txt'} is missing. Unpack the published {pair}.zip again.")
+    part = Part(f"{pair}.zip", r"(0[1-8]/\d\d\d)/skeleton_pos\.txt", "01/001/skeleton_pos.txt", pair)
+    return {f"{pair}/{take}": file for take, file in find_part("sbu", TITLE, part, data_dir, url).items()}
+
+
+def parse(source: Source) -> tuple[Int[np.ndarray, "time"], Float[np.ndarray, "time 2 size"]]:
+    """Frame numbers, and both people's joints in metres."""
+    lines, table = number_table(source, 1 + 2 * kinect.SIZE, largest=100, numbered=True)
+    for row in 1 + np.flatnonzero(np.diff(table[:, 0]) == 0):
+        raise source.fault(lines[row], f"frame numbers must be whole and rising, but this one is {table[row, 0]:g}")
+    metres = table[:, 1:].reshape(-1, 3) * [-2.56, -1.92, 1.28] + [1.28, 0.96, 0]
+    return table[:, 0].astype(np.int32), metres.reshape(len(table), 2, -1).astype(np.float32)
+
+
+@cache
 def active_people() -> dict[str, int]:
     """Who starts the action (0 or 1), by recording. The paper does not list the set `s04s02`."""
     with Path(__file__).with_name("sbu_active_person.csv").open(encoding="utf-8") as file:
@@ -89,30 +92,24 @@ def active_people() -> dict[str, int]:
 
 
 def load(settings: Data, data_dir: Path | None) -> Dataset:
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    tfds.disable_progress_bar()
-    # TFDS announces its one second of work on stdout, which is for results.
-    with FileLock(cache_dir() / "sbu.lock"), redirect_stdout(io.StringIO()):
-        builder = Sbu(data_dir, settings.url or sbu_files.URL)
-        builder.download_and_prepare()
-    folds = [[_recording(example, settings.roles) for example in builder.as_data_source(split=fold)] for fold in FOLDS]
-    recordings = sorted((recording for fold in folds for recording in fold), key=lambda recording: recording.name)
+    folds = Sbu(data_dir, settings.url or URL).read().values()
+    examples = {name: example for fold in folds for name, example in fold.items()}
+    recordings = [_recording(name, examples[name], settings.roles) for name in sorted(examples)]
     types = tuple(EntityType(name, kinect.SIZE, kinect.SKELETON) for name in recordings[0].values)
     caveats = ["The model is told who is active and who is passive."] if settings.roles else []
-    if len(recordings) != RECORDINGS:
-        caveats.append(f"This copy has {len(recordings)} recordings, where the published data has {RECORDINGS}.")
     return Dataset(
-        "SBU Kinect Interaction",
-        CREDIT,
+        TITLE,
+        Sbu.CREDIT,
         Schema(types, (Level("action", CLASSES),), fps=15.0),
         recordings,
-        [frozenset(recording.name for recording in fold) for fold in folds],
-        tuple(caveats),
+        [frozenset(fold) for fold in folds],
+        (*caveats, *size_caveats(len(recordings), RECORDINGS)),
+        leaders={name: f"person_{place}" for name, place in active_people().items()},
     )
 
 
-def _recording(example: dict[str, Any], roles: bool) -> Recording:
-    name, joints = example["name"].decode(), example["joints"]
+def _recording(name: str, example: Example, roles: bool) -> Recording:
+    joints = example["joints"]
     values = {"person": joints}
     entities: dict[str, tuple[str, ...]] = {"person": ("person_0", "person_1")}
     if roles:

@@ -1,0 +1,71 @@
+"""The report's sections on motion capture."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from svrnn_jax.data.recording import Skeleton
+from svrnn_jax.data.rig import Tree, forward_kinematics
+from svrnn_jax.evaluation.experiment import Results
+from svrnn_jax.evaluation.metrics import angle_error_name
+from svrnn_jax.evaluation.motion import Example
+from svrnn_jax.report import plots, scores
+from svrnn_jax.report.animation import animate
+from svrnn_jax.report.blocks import Animation, Picture, Section
+
+_VIEW = Rotation.from_euler("y", 60, degrees=True).as_matrix().T
+_SHOWN_PAST = 20
+
+
+def headline(results: Results) -> list[Section]:
+    seen = results.experiment.evaluation.observed_frames
+    return [
+        Section(
+            "Scores",
+            f"`angle_error_at_N` is the Euclidean distance of the Euler angles at forecast frame N, given {seen} "
+            "frames, over eight windows of each action. `accuracy` is of the action, from the same frames.",
+            scores.matching(results, r"angle_error_at_\d+|accuracy"),
+        )
+    ]
+
+
+def sections(results: Results) -> list[Section]:
+    [fold], rig = results.folds, results.dataset.rig
+    examples, still = fold.scored.details
+    lines = {"SVRNN": np.mean([one.errors for one in examples], axis=0), "last_frame": still}
+    plot = plots.lines(range(1, len(still) + 1), lines, "forecast frame", "angle error")
+    horizons = " / ".join(map(str, results.experiment.evaluation.horizons))
+    animations, lacking = [], " There are no animations, because the data's folder has no `skeleton.json`."
+    if rig and rig.tree:
+        for action in results.dataset.schema.levels[0].classes:
+            own = sorted((one for one in examples if one.action == action), key=lambda one: one.errors[-1])
+            animations += [_animated(results, rig.tree, own[len(own) // 2])] if own else []
+    return [
+        Section(
+            "Each action",
+            f"The angle error at frames {horizons}.{'' if animations else lacking}",
+            scores.by_action(results, angle_error_name),
+            [Picture(plot, "Error against the forecast frame", "The mean over all actions.")],
+        ),
+        Section(
+            "Forecasts",
+            "For each action, the window with the median error, in place and at half speed. Grey frames are given.",
+            animations=animations,
+        ),
+    ]
+
+
+def _animated(results: Results, tree: Tree, example: Example) -> Animation:
+    past, fps = min(_SHOWN_PAST, results.experiment.evaluation.observed_frames), results.dataset.schema.fps
+    assert fps
+    motions = {}
+    for title, rows in {"truth": example.truth, "forecast": example.forecast}.items():
+        shown = rows[-past - len(example.errors) :].copy()
+        # The score leaves out the root, and the data sets disagree on what its columns mean.
+        shown[:, 3:6] = 0
+        motions[title] = (forward_kinematics(tree, shown) @ _VIEW)[:, None]
+    bones = tuple(
+        (parent, joint) for joint, parent in enumerate(tree.parents) if parent >= 0 and any(tree.offsets[joint])
+    )
+    skeleton = Skeleton(tuple(map(str, range(len(tree.parents)))), root=0, bones=bones)
+    caption = f"{example.action}, {example.recording}: {example.errors[-1]:.2f} at the last frame"
+    return animate(skeleton, motions, caption, fps, past)

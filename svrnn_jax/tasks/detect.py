@@ -1,0 +1,34 @@
+"""A steady label that does not flicker, and the segments that it marks."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+
+class Steady(NamedTuple):
+    live: Int[np.ndarray, "time"]
+    """The label held at each frame, from the frames up to and including it."""
+    settled: Int[np.ndarray, "time"]
+    """The same with each change moved back to where its evidence began."""
+
+
+def steady_labels(probabilities: Float[np.ndarray, "time classes"], patience: float) -> Steady:
+    """Hold a label until another has led it by `patience`, summed over frames (a CUSUM test).
+
+    A frame gives a lead of at most 1, so every settled segment is longer than `patience` frames, unless it is the
+    only one. With no patience this is each frame's likeliest class.
+    """
+    live, settled = np.empty((2, len(probabilities)), int)
+    held, held_since = probabilities[0].argmax(), 0
+    lead, began = np.zeros(probabilities.shape[1]), np.zeros(probabilities.shape[1], int)
+    for time, belief in enumerate(probabilities):
+        began[lead == 0] = time
+        lead = np.maximum(lead + belief - belief[held], 0)
+        if lead.max() > patience:
+            held = lead.argmax()
+            # The first label was taken on trust, and does not get a segment unless it lasted.
+            held_since = began[held] if began[held] - held_since > patience else held_since
+            settled[held_since:time], lead[:] = held, 0
+        live[time] = settled[time] = held
+    return Steady(live, settled)
