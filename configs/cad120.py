@@ -50,21 +50,22 @@ def get_config(variants: str = "") -> ConfigDict:
 
 def _recipe(config: ConfigDict, together: bool) -> None:
     model, training = config.model, config.training
-    binary = {"features": "centred", "predicts": "value", "likelihood": "bernoulli", "pooling": "max"}
-    model.types.person = type_config(sees=("object",) * together, **binary)
-    model.types.object = type_config(sees=("person", "object") * together, **binary)
-    model.update(encoder_layers=(192,), decoder_layers=(64,), decoder_sees_last_frame=False)
+    # The sums over pairs are counts, which a Bernoulli likelihood cannot describe.
+    shared = {"features": "centred", "predicts": "value", "likelihood": "gaussian", "pooling": "max"}
+    model.types.person = type_config(sees=("object",) * together, **shared)
+    model.types.object = type_config(sees=("person", "object") * together, **shared)
+    model.update(encoder_layers=(192,), label_width=96, decoder_layers=(64,), decoder_sees_last_frame=False)
     training.steps = 800
     training.batch.update(rows=6, frames=25, late_start=0.0, speed=0.0)
     training.augmentation.mirror = 0.0
-    training.objective.update(input_dropout=0.5, rollouts=1, rollout_frames=3, rollout_context=1)
-    training.objective.update(rollout_weight=0.0, anticipation_weight=0.2)
+    training.objective.update(dropout=0.15, input_dropout=0.5, balance=0.3, bound_weight=0.2)
+    training.objective.update(rollouts=1, rollout_frames=3, rollout_context=1, rollout_weight=0.0)
+    training.objective.anticipation_weight = 0.3
     training.optimiser.learning_rate = 2e-3
 
 
 def _paper(config: ConfigDict, together: bool) -> None:
     """Sections 5.2, 7.3 and 7.4. The paper gives no batch size or likelihood."""
-    config.data.pairs = "sum"
     config.model.types.person = type_config(sees=("object",) * together, pooling="sum", predicts="value")
     config.model.types.object = type_config(sees=("person",) * together, pooling="sum", predicts="value")
     paper_set_up(config, width=256, cells=1, runs=20)

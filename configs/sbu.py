@@ -64,8 +64,8 @@ def _few_labels(config: ConfigDict, self_train: bool) -> None:
     config.model.synthesiser_width = 0
     config.evaluation.update(supervised_only=True, synthesis=False, published={})
     if self_train:
-        config.training.update(steps=400, self_training=3)
-        config.training.batch.update(stretches=0.5, late_start=0.3)
+        config.training.update(steps=400, self_training=2)
+        config.training.batch.update(stretches=0.6, late_start=0.3)
         config.training.augmentation.update(stretch=0.18, offset=0.03)
 
 

@@ -36,10 +36,12 @@ def _recipe(config: ConfigDict) -> None:
     training = config.training
     training.steps = 2000
     # Most recordings share one order of actions. Single actions, spliced at random, leave nothing to count.
-    training.batch.update(rows=12, frames=80, window=40, late_start=1.0, speed=0.4)
-    training.batch.update(stretches=0.6 if config.data.background else 0.85, lead_in=24, splice=0.6)
+    training.batch.update(rows=10, frames=96, window=64, late_start=1.0, speed=0.4)
+    training.batch.update(stretches=0.5 if config.data.background else 0.7, lead_in=40, splice=0.6)
     training.augmentation.update(turn=1.0, stretch=0.15, offset=0.025, hide=0.05)
-    training.objective.update(rollouts=1, rollout_frames=6, rollout_weight=0.3, bound_weight=0.5)
+    training.objective.update(rollouts=0, bound_weight=0.5, label_smoothing=0.1)
+    # Otherwise `none` swallows the actions that last half a second.
+    training.objective.balance = 0.6 if config.data.background else 0.0
 
 
 def _paper(config: ConfigDict) -> None:

@@ -19,9 +19,14 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def real_data_dir():
-    if not os.environ.get("SVRNN_DATA_DIR") or not Path(os.environ["SVRNN_DATA_DIR"], "sbu").is_dir():
-        pytest.skip("SVRNN_DATA_DIR does not hold SBU")
-    return Path(os.environ["SVRNN_DATA_DIR"])
+    """Gives the data folder if it holds the data set of that name, and skips the test if not."""
+
+    def holding(name):
+        if not os.environ.get("SVRNN_DATA_DIR") or not Path(os.environ["SVRNN_DATA_DIR"], name).is_dir():
+            pytest.skip(f"SVRNN_DATA_DIR does not hold {name}")
+        return Path(os.environ["SVRNN_DATA_DIR"])
+
+    return holding
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,10 @@
 """Small synthetic data, and models to match."""
 
+import http.server
 import re
+import threading
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -105,6 +109,18 @@ def write_sbu_layout(folder):
             path.parent.mkdir(parents=True)
             np.savetxt(path, np.c_[50 + np.arange(len(rows)), rows], fmt="%.6g", delimiter=",")
     return folder
+
+
+@contextmanager
+def serving(folder):
+    """The address of a server of this folder on loopback."""
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def run_examples(page):

@@ -34,6 +34,8 @@ class Packing(Settings, frozen=True):
     """A piece starts at random within this first share of its recording, or of the starts that leave a whole window."""
     speed: Amount = 0.45
     """A piece is played at a speed of exp(±speed)."""
+    warp: Amount = 0.0
+    """The standard deviation by which the logarithm of that speed wanders in each frame."""
     window: Count = 0
     """If not 0, no piece has more frames than this."""
     labelled_frames: Count = 0
@@ -99,7 +101,8 @@ def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Fr
         length = int((last - start) / speed) + 1
         length = min(length, packing.window or length)
         times = np.arange(min(length, packing.frames - filled % packing.frames))
-        position[filled + times] = origin + np.minimum(start + speed * times, last)
+        clock = np.exp(rng.normal(0, packing.warp, len(times)).cumsum()).cumsum() if packing.warp else times
+        position[filled + times] = origin + np.minimum(start + speed * (clock - clock[0]), last)
         labelled[filled + times] = times >= length - (packing.labelled_frames or length)
         first[filled] = not (filled % packing.frames and packing.splice and rng.random() < packing.splice)
         filled += len(times)
@@ -123,7 +126,7 @@ def blank_frames(schema: Schema) -> Frame:
 
 
 def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
-    """Random recordings and stretches without end: the start of each in the store, its last frame and its late start."""
+    """Random recordings and stretches without end: each one's place in the store, last frame and late start."""
     _, classes, starts, stops = store.stretches.T
     odds = np.cumsum(1 / np.bincount(classes, np.minimum(stops - starts, packing.window or np.inf))[classes])
     while True:

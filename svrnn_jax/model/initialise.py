@@ -15,7 +15,7 @@ from svrnn_jax.model.parts import Model
 from svrnn_jax.model.scans import a_frame_earlier
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import initial_state, slots_of, step
-from svrnn_jax.model.synthesiser import Manner, draw_future, initial_carries, revised_step
+from svrnn_jax.model.synthesiser import initial_carries, revised_step, typical_manner
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,6 @@ def initial_model(spec: Spec, key: PRNGKeyArray, sample: Frame) -> Model:
     frame = jax.tree.map(lambda frames: frames[0], sample)
     step(initialiser, state, frame, Noise())
     if spec.architecture.synthesiser_width:
-        manner = Manner(draw_future(spec, key, state.slots, 1, spread=0.0)[1], rigid=True)
+        manner = typical_manner(spec, state.slots, rigid=True)
         revised_step(initialiser, state, initial_carries(spec, state.slots), manner, frame, Noise())
     return Model(spec, initialiser.params, scales)

@@ -34,6 +34,10 @@ class Manner(NamedTuple):
     """Whether bones keep their lengths. A motion's do, but those of an expected pose shrink with doubt."""
 
 
+def typical_manner(spec: Spec, slots: dict[str, int], rigid: bool) -> Manner:
+    return Manner({name: jnp.zeros((count, spec.architecture.style_size)) for name, count in slots.items()}, rigid)
+
+
 def draw_future(
     spec: Spec, key: PRNGKeyArray, slots: dict[str, int], frames: int, spread: ArrayLike, temperature: float = 0.0
 ) -> tuple[Noise, Arrays]:

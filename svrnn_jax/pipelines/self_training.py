@@ -5,38 +5,47 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from svrnn_jax.data.recording import UNKNOWN, Level, Recording
+from svrnn_jax.pipelines.neighbours import spread
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
 
 _BALANCING_STEPS = 50
+_LABEL_VOTES = 4
+"""A true label counts for this many of the model's."""
+_SHARPNESS = 3
 
 
 def model_labelled(
-    level: Level, recordings: Sequence[Recording], beliefs: Sequence[Beliefs], share: float
+    level: Level, recordings: Sequence[Recording], beliefs: Sequence[Beliefs], graph: csr_array, share: float
 ) -> list[Recording]:
-    """The recordings, with a label at this level of the scene on `share` of those that had none."""
+    """The recordings, with a label at this level of the scene on `share` of those that had none.
+
+    Neighbours in `graph` vote too. With two or three labels of a class, the model alone is often sure and wrong.
+    """
     own = np.array([one.labels[level.name].max() if level.name in one.labels else UNKNOWN for one in recordings])
-    unlabelled = np.flatnonzero(own == UNKNOWN).tolist()
-    counts = np.bincount(own[own != UNKNOWN], minlength=len(level.classes))
-    labelled = list(recordings)
-    if len(unlabelled) and counts.any():
-        probabilities = np.array([clip_belief(beliefs[index].current[level.name][:, 0]) for index in unlabelled])
-        for index, label in zip(unlabelled, surest(probabilities, counts / counts.sum(), share), strict=True):
+    known, labelled = own != UNKNOWN, list(recordings)
+    if known.any() and not known.all():
+        votes = np.array([clip_belief(belief.current[level.name][:, 0]) for belief in beliefs])
+        votes[known] = _LABEL_VOTES * np.eye(len(level.classes))[own[known]]
+        frequencies = np.bincount(own[known], minlength=len(level.classes)) / known.sum()
+        chosen = surest(spread(graph, votes)[~known] ** _SHARPNESS, frequencies, share)
+        for index, label in zip(np.flatnonzero(~known).tolist(), chosen, strict=True):
             labels = {level.name: np.full((len(recordings[index]), 1), label, np.int32)}
             labelled[index] = replace(recordings[index], labels=recordings[index].labels | labels)
     return labelled
 
 
 def surest(
-    probabilities: Float[np.ndarray, "clips classes"], frequencies: Float[np.ndarray, "classes"], share: float
+    odds: Float[np.ndarray, "clips classes"], frequencies: Float[np.ndarray, "classes"], share: float
 ) -> Int[np.ndarray, "clips"]:
     """A label for the surest `share` of the clips of each class, and `UNKNOWN` for the rest.
 
-    Beliefs are first scaled to the classes' expected frequencies. Left alone, an easy class takes over its neighbours.
+    The odds are first scaled to the classes' expected frequencies. Left alone, an easy class takes over its neighbours.
     """
-    scores = np.log(probabilities + 1e-30)
+    scores = np.log(odds + 1e-30) - np.log(odds.sum(axis=1, keepdims=True))
     for _ in range(_BALANCING_STEPS):
         scores += np.log(frequencies + 1e-30) - logsumexp(scores, axis=0)
         scores -= logsumexp(scores, axis=1, keepdims=True)

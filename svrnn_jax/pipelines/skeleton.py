@@ -13,6 +13,7 @@ from svrnn_jax.data.recording import Recording, Schema, smooth
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
+from svrnn_jax.pipelines.neighbours import neighbour_graph
 from svrnn_jax.pipelines.self_training import model_labelled
 from svrnn_jax.settings import Amount, Count, Settings, Size
 from svrnn_jax.tasks.anticipate import Outlook, anticipate
@@ -144,9 +145,11 @@ def fit(
     states = [run(spec.without_synthesiser, main, 0, "", None)]
     for number in range(1, 1 + rounds):
         beliefs = Predictor(jax.device_put(states[-1].model), pipeline).recognise(recordings)
-        labelled = list(recordings)
+        labelled, graph = list(recordings), neighbour_graph(spec.schema, recordings, training.augmentation.mirror > 0)
         for level in (level for level in spec.schema.levels if level.entity_type is None):
-            labelled = model_labelled(level, labelled, beliefs, _MODEL_LABELLED_SHARE * (number + 1) / (rounds + 1))
+            labelled = model_labelled(
+                level, labelled, beliefs, graph, _MODEL_LABELLED_SHARE * (number + 1) / (rounds + 1)
+            )
         states.append(run(spec.without_synthesiser, main, number, f"round_{number + 1}", states[-1].model))
     model = states[-1].model
     if spec.architecture.synthesiser_width:

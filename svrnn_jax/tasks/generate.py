@@ -97,7 +97,7 @@ def _mean_future(
         noise = passes.noise(model.spec, key, state.slots, frames)
         if given is None:
             return _as_recorded(model, state, imagine(model, state, frames, None, noise)[1].frame)
-        typical = synthesiser.Manner(synthesiser.draw_future(model.spec, key, state.slots, 1, 0.0)[1], rigid=False)
+        typical = synthesiser.typical_manner(model.spec, state.slots, rigid=False)
         future = synthesiser.synthesise(model, state, _as_seen(model, state, given), noise, typical)
         return _as_recorded(model, state, future.frame)
 

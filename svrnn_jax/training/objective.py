@@ -25,6 +25,8 @@ class Objective(Settings, frozen=True):
     """The weight of the bound per value of a frame. 1 is the paper's α: the number of all features."""
     label_prior: LabelPrior = "history"
     label_smoothing: Share = 0.05
+    balance: Share = 0.0
+    """How far the posterior is taught to take all classes as equally common, which favours the rare ones."""
     feed_rate: Share = 0.0
     """The chance that a known label is fed to the model, as well as scored."""
     temperature: Amount = 0.0
@@ -78,7 +80,9 @@ def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, ev
 def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Terms]:
     """The mean loss of a frame, over rows of packed frames."""
     keys = jax.random.split(key, len(batch.first))
-    losses, (error, surprise) = jax.vmap(lambda key, row: _row_losses(model, settings, key, row))(keys, batch)
+    losses, (error, surprise) = jax.vmap(partial(_row_losses, model, settings, _class_odds(model.spec, batch)))(
+        keys, batch
+    )
     seen = jnp.concatenate([mask.reshape(*batch.first.shape, -1) for mask in batch.seen.values()], axis=-1)
     frames = jnp.maximum(seen.any(axis=-1).sum(), 1)
     mean = Loss(*(term.sum() / frames for term in losses))
@@ -90,7 +94,17 @@ def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Fram
     return loss, Terms(loss, *mean, rollout)
 
 
-def _row_losses(model: Model, settings: Objective, key: PRNGKeyArray, frames: Frame) -> tuple[Loss, tuple[Sum, ...]]:
+def _class_odds(spec: Spec, batch: Frame) -> Arrays:
+    """The logarithm of how often each class is in the batch."""
+    return {
+        level.name: jnp.log1p(jax.nn.one_hot(batch.labels[level.name].ravel(), len(level.classes)).sum(axis=0))
+        for level in spec.schema.levels
+    }
+
+
+def _row_losses(
+    model: Model, settings: Objective, odds: Arrays, key: PRNGKeyArray, frames: Frame
+) -> tuple[Loss, tuple[Sum, ...]]:
     spec, slots, count = model.spec, slots_of(frames), len(frames.first)
     noise_key, feed_key, rollout_key = jax.random.split(key, 3)
     dropout = {"dropout": settings.dropout, "input_dropout": settings.input_dropout}
@@ -99,6 +113,10 @@ def _row_losses(model: Model, settings: Objective, key: PRNGKeyArray, frames: Fr
     feed = jax.random.bernoulli(feed_key, settings.feed_rate, (count, 1))
     fed = {name: jnp.where(feed, labels, UNKNOWN) for name, labels in frames.labels.items()}
     states, evidence = observe(model, initial_state(spec, slots), frames._replace(labels=fed), noise)
+    if settings.balance:
+        # The loss is handed the classes' frequencies, so the network has no need to learn them.
+        logits = {name: own + settings.balance * odds[name] for name, own in evidence.posterior_logits.items()}
+        evidence = evidence._replace(posterior_logits=logits)
     losses = frame_losses(spec, settings, frames, fed, evidence)
     if not settings.rollouts:
         return losses, (Sum(jnp.zeros(()), jnp.zeros(())),) * 2

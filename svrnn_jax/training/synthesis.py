@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import UNKNOWN
@@ -16,9 +16,9 @@ from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import observe
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import State, initial_state, slots_of
-from svrnn_jax.model.synthesiser import Manner, draw_future, synthesise
+from svrnn_jax.model.synthesiser import Manner, draw_future, synthesise, typical_manner
 from svrnn_jax.settings import Amount, Settings, Size
-from svrnn_jax.training.rollouts import Sum, at, choose_rollouts, distance
+from svrnn_jax.training.rollouts import Rollout, Sum, at, choose_rollouts, distance
 
 _CONTEXT = 2
 """The fewest frames that show both a pose and its change."""
@@ -33,16 +33,18 @@ class SynthesisObjective(Settings, frozen=True):
     rows: Size = 12
     """How many of a batch's rows are continued. The rest only serve as examples of their labels."""
     samples: Size = 6
-    answers: Size = 2
-    """For each row: mean forecasts with one entity given."""
     frames: Size = 10
-    """Of each sample, and of each answer to a partner."""
+    spread: Amount = 0.8
+    """The noise in training. Less than 1 makes futures differ more in use, where errors are larger than in training."""
     energy_weight: Amount = 0.5
     """The weight of the samples' energy score. The distance of the best one has a weight of 1."""
+    answers: Size = 2
+    """For each row: mean forecasts with one entity given."""
+    answer_frames: Size = 18
     answer_weight: Amount = 1.0
     steered_frames: Size = 22
-    steered_weight: Amount = 0.3
-    contrast_weight: Amount = 0.3
+    steered_weight: Amount = 0.4
+    contrast_weight: Amount = 0.8
     """The weight of steered motion being nearer to its own label's examples than to the others."""
 
 
@@ -73,9 +75,10 @@ def synthesis_loss(
     def row(key: PRNGKeyArray, frames: Frame) -> tuple[Sum, ...]:
         hidden = frames._replace(labels=jax.tree.map(lambda labels: jnp.full_like(labels, UNKNOWN), frames.labels))
         states = observe(model, initial_state(model.spec, slots_of(frames)), hidden, Noise())[0]
-        sample_key, steer_key = jax.random.split(key)
+        sample_key, answer_key, steer_key = jax.random.split(key, 3)
         return (
-            *_continue(model, settings, sample_key, hidden, states),
+            *_sample(model, settings, sample_key, hidden, states),
+            _answer(model, settings, answer_key, hidden, states),
             *_steer(model, settings, steer_key, hidden, states, examples),
         )
 
@@ -86,32 +89,51 @@ def synthesis_loss(
     return loss, SynthesisTerms(loss, *terms)
 
 
-def _continue(
+def _sample(
     model: Model, settings: SynthesisObjective, key: PRNGKeyArray, frames: Frame, states: State
-) -> tuple[Sum, Sum, Sum]:
-    """The best sample's distance and the energy score from one frame, and the distance of answers from others."""
-    start_key, entity_key, share_key, future_key = jax.random.split(key, 4)
-    rollouts = choose_rollouts(start_key, frames.first, 1 + settings.answers, settings.frames, _CONTEXT)
-    groups = jnp.concatenate([jnp.zeros(settings.samples, int), jnp.arange(1, len(rollouts.start))])
-    accompanied = jax.random.bernoulli(share_key, _SAMPLES_WITH_PARTNER)
+) -> tuple[Sum, Sum]:
+    """The distance of the best of several futures from one frame, and their energy score."""
+    start_key, partner_key, share_key, future_key = jax.random.split(key, 4)
+    rollout = at(choose_rollouts(start_key, frames.first, 1, settings.frames, _CONTEXT), 0)
+    state, truth = at(states, rollout.start), at(states.previous, rollout.future)
+    given = _one_entity(partner_key, frames, rollout, jax.random.bernoulli(share_key, _SAMPLES_WITH_PARTNER))
 
-    def roll(key: PRNGKeyArray, group: Array) -> tuple[Observation, Sum]:
-        (start, future, inside), sampled = at(rollouts, group), group == 0
-        state, real, seen, passed = at(states, start), at(frames, future), {}, 0
-        partner = jax.random.randint(jax.random.fold_in(entity_key, group), (), 0, sum(state.slots.values()))
-        for name, count in state.slots.items():
-            chosen, passed = (passed + jnp.arange(count) == partner) & (accompanied | ~sampled), passed + count
-            seen[name] = real.seen[name] & chosen[:, None] & inside[:, None, None]
-        noise, style = draw_future(model.spec, key, state.slots, settings.frames, spread=sampled)
-        motion = synthesise(model, state, real._replace(seen=seen), noise, Manner(style, rigid=sampled)).frame
-        return motion, distance(model, motion, at(states.previous, future), inside)
+    def future(key: PRNGKeyArray) -> Observation:
+        noise, style = draw_future(model.spec, key, state.slots, settings.frames, settings.spread)
+        return synthesise(model, state, given, noise, Manner(style, rigid=True)).frame
 
-    motions, errors = jax.vmap(roll)(jax.random.split(future_key, len(groups)), groups)
-    samples, (totals, weights) = at((motions, errors), slice(settings.samples))
-    others = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, axis=0), samples)
-    apart = jax.vmap(partial(distance, model, inside=rollouts.inside[0]))(samples, others).total
-    answers = at(errors, slice(settings.samples, None))
-    return Sum(totals.min(), weights[0]), Sum(totals.mean() - apart.mean() / 2, weights[0]), answers
+    samples = jax.vmap(future)(jax.random.split(future_key, settings.samples))
+    apart = partial(distance, model, inside=rollout.inside)
+    errors, weights = jax.vmap(apart, in_axes=(0, None))(samples, truth)
+    spread = jax.vmap(apart)(samples, jax.tree.map(lambda leaf: jnp.roll(leaf, 1, axis=0), samples)).total
+    return Sum(errors.min(), weights[0]), Sum(errors.mean() - spread.mean() / 2, weights[0])
+
+
+def _answer(model: Model, settings: SynthesisObjective, key: PRNGKeyArray, frames: Frame, states: State) -> Sum:
+    """The distance of mean forecasts with one entity given.
+
+    They start early and run long. Otherwise the history of a training clip tells all that its partner could.
+    """
+    start_key, partner_key = jax.random.split(key)
+    rollouts = choose_rollouts(start_key, frames.first, settings.answers, settings.answer_frames, _CONTEXT)
+
+    def error(key: PRNGKeyArray, rollout: Rollout) -> Sum:
+        state, given = at(states, rollout.start), _one_entity(key, frames, rollout, True)
+        manner = typical_manner(model.spec, state.slots, rigid=False)
+        motion = synthesise(model, state, given, Noise(), manner).frame
+        return distance(model, motion, at(states.previous, rollout.future), rollout.inside)
+
+    return jax.vmap(error)(jax.random.split(partner_key, len(rollouts.start)), rollouts)
+
+
+def _one_entity(key: PRNGKeyArray, frames: Frame, rollout: Rollout, wanted: ArrayLike) -> Frame:
+    """A rollout's future with one random entity in it, or with none if that is not `wanted`."""
+    future, slots, seen, passed = at(frames, rollout.future), slots_of(frames), {}, 0
+    chosen = jax.random.randint(key, (), 0, sum(slots.values()))
+    for name, count in slots.items():
+        shown, passed = (passed + jnp.arange(count) == chosen) & wanted, passed + count
+        seen[name] = future.seen[name] & shown[:, None] & rollout.inside[:, None, None]
+    return future._replace(seen=seen)
 
 
 def _steer(
@@ -131,7 +153,7 @@ def _steer(
     count = settings.steered_frames
     given = at(frames, jnp.zeros(count, int))._replace(labels=at(at(examples.labels, 0), jnp.full(count, picked)))
     given = given._replace(seen=jax.tree.map(jnp.zeros_like, given.seen))
-    noise, style = draw_future(model.spec, future_key, state.slots, count, spread=1.0)
+    noise, style = draw_future(model.spec, future_key, state.slots, count, settings.spread)
     motion = synthesise(model, state, given, noise, Manner(style, rigid=True)).frame
 
     def error(start: Observation, real: Observation) -> Array:

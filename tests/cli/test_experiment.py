@@ -21,6 +21,9 @@ from svrnn_jax.errors import UserError
 from tests.scenes import CLOSED_PORT, SMALL_FLAGS, run_examples
 
 FLAGS = [*SMALL_FLAGS, f"--config.data.url={CLOSED_PORT}", "--config.training.steps=6"]
+FLAGS += [f"--config.training.synthesis.{field}=2" for field in ("steps", "objective.rows")]
+FLAGS.append("--config.evaluation.futures=2")
+NO_SYNTHESIS = "--config.evaluation.synthesis=false"
 TWO_FOLDS = "--config.evaluation.folds=1,2"
 
 
@@ -38,7 +41,7 @@ def workdir(sbu_layout, tmp_path_factory):
 
 def test_the_scores_follow_from_the_tables(workdir):
     metrics = json.loads((workdir / "metrics.json").read_text())
-    assert set(metrics["baselines"]) == {"last_frame", "linear", "svm"}
+    assert set(metrics["baselines"]) == {"last_frame", "linear", "svm", "prior_only", "mean_forecast", "real_clips"}
     for number, scores in enumerate(metrics["folds"], 1):
         clips, frames = (pd.read_csv(workdir / f"fold_{number}/{name}.csv") for name in ("clips", "frames"))
         assert set(clips.recording.str[:6]) == set(sbu.FOLDS[f"fold_{number}"])
@@ -67,7 +70,7 @@ def test_later_frames_and_test_labels_never_change_a_belief(workdir, sbu_layout,
             path.write_text("\n".join(rows[:10] + later))
             label = path.parents[1]
             label.rename(label.with_name(f"0{(int(label.name) + 1) % 8 + 1}"))
-    run(tmp_path / "run", data, "--config.evaluation.folds=1")
+    run(tmp_path / "run", data, "--config.evaluation.folds=1", "--config.model.synthesiser_width=0", NO_SYNTHESIS)
     before, after = (pd.read_csv(folder / "fold_1/frames.csv") for folder in (workdir, tmp_path / "run"))
     assert set(before.recording) != set(after.recording)
     after["recording"] = [f"{name[:7]}0{(int(name[8]) - 3) % 8 + 1}{name[9:]}" for name in after.recording]
@@ -103,6 +106,9 @@ def test_the_report_is_self_contained(workdir):
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     for part in ("Confusion matrix", "Accuracy against the share seen", "Label cross-entropy", "<animate", "0.910"):
         assert part in page
+    for title in ("sample 2", "one given", "hugging"):
+        assert f">{title}</text>" in page
+    assert "<code>prior_only</code>" in page
 
 
 def test_the_papers_set_up_runs_and_says_that_it_knows_the_roles(sbu_layout, tmp_path):
@@ -121,7 +127,7 @@ def test_the_demo_learns_and_says_that_it_is_synthetic(tmp_path, capsys, monkeyp
     assert metrics["mean"]["error_mm_at_10"] < metrics["baselines"]["last_frame"]["error_mm_at_10"]
     assert "synthetic" in capsys.readouterr().out
     assert "These scenes are synthetic" in Path("runs/demo/report.html").read_text()
-    run_examples("reference.md")
+    run_examples("tasks.md")
 
 
 def test_an_untrained_model_fails_the_demo(tmp_path):

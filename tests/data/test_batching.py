@@ -37,3 +37,29 @@ def test_windows_are_whole_start_anywhere_and_keep_only_their_last_labels():
     batch = packed_batch(make_store(SCHEMA, [clock(1, 20)]), packing, np.random.default_rng(0))
     assert set(batch.values["clock"][:, 0, 0, 1]) == {0, 1, 2, 3, 4}
     assert (batch.labels["clip"][..., 0] == [-1] * 13 + [1] * 3).all()
+
+
+def untrimmed():
+    """Class 0 for 30 frames and class 1 for 5, among unlabelled ones."""
+    recording = clock(0, 200)
+    recording.labels["clip"][:, 0] = [-1] * 50 + [0] * 30 + [-1] * 70 + [1] * 5 + [-1] * 45
+    return make_store(SCHEMA, [recording])
+
+
+def test_stretches_give_every_class_as_many_frames():
+    packing = Packing(4, 5000, late_start=0.0, speed=0.0, stretches=1.0)
+    labels = packed_batch(untrimmed(), packing, np.random.default_rng(0)).labels["clip"]
+    assert (labels.min(), labels.mean()) == (0, pytest.approx(0.5, abs=0.04))
+
+
+def test_stretches_start_on_time_or_early_and_are_spliced_without_a_reset():
+    packing = Packing(20, 200, late_start=1.0, speed=0.0, stretches=1.0, lead_in=4, splice=1.0)
+    batch = packed_batch(untrimmed(), packing, np.random.default_rng(0))
+    times = batch.values["clock"][..., 0, 1]
+    assert set(times[np.diff(times, prepend=0) != 1]) == {*range(46, 51), *range(146, 151)}
+    assert (batch.first == (np.arange(200) == 0)).all()
+
+
+def test_a_share_of_frames_loses_its_labels():
+    batch = packed_batch(make_store(SCHEMA, [clock(1, 20)]), Packing(50, 40, unlabelled=0.25), np.random.default_rng(0))
+    assert np.mean(batch.labels["clip"] == -1) == pytest.approx(0.25, abs=0.03)

@@ -1,16 +1,13 @@
-import http.server
 import shutil
 import sys
-import threading
 import zipfile
-from functools import partial
 
 import numpy as np
 import pytest
 
-from svrnn_jax.data.datasets import Data, load_dataset, sbu, sbu_files
+from svrnn_jax.data.datasets import Data, load_dataset, sbu
 from svrnn_jax.errors import UserError
-from tests.scenes import CLOSED_PORT, assert_close
+from tests.scenes import CLOSED_PORT, assert_close, serving
 
 FILE = "sbu/s01s02/01/001/skeleton_pos.txt"
 ROW = "7," + ",".join(["0.25,0.75,2"] * 30)
@@ -41,11 +38,8 @@ def archives(sbu_layout, tmp_path):
 @pytest.fixture
 def site(archives, tmp_path, monkeypatch):
     monkeypatch.setenv("SVRNN_CACHE_DIR", str(tmp_path / "cache"))
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=archives)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(archives) as url:
+        yield url
 
 
 @pytest.mark.parametrize(
@@ -55,7 +49,7 @@ def site(archives, tmp_path, monkeypatch):
 def test_a_row_becomes_metres(text, tmp_path):
     (tmp_path / FILE).parent.mkdir(parents=True)
     (tmp_path / FILE).write_bytes(text.encode())
-    frames, joints = sbu_files.parse(sbu_files.find_set("s01s02", tmp_path, CLOSED_PORT)["s01s02/01/001"])
+    frames, joints = sbu.parse(sbu.find_set("s01s02", tmp_path, CLOSED_PORT)["s01s02/01/001"])
     assert frames.tolist() == [7]
     assert_close(joints.reshape(30, 3), np.tile([0.64, -0.48, 2.56], (30, 1)))
 
@@ -64,7 +58,7 @@ def test_a_row_becomes_metres(text, tmp_path):
     ("text", "message"),
     [
         ("", "has no frames"),
-        (f"{ROW}\n8,0.5,0.5", "line 2: expected 91 numbers separated by commas, but found 3"),
+        (f"{ROW}\n8,0.5,0.5", "line 2: expected 91 numbers, with a point for decimals, but found 3"),
         (ROW.replace("0.75", "oops", 1), "line 1: column 3 has 'oops'"),
         (ROW.replace("0.75", "nan", 1), "line 1: column 3 has 'nan'"),
         (f"{ROW}\n{ROW}", "line 2: frame numbers must be whole and rising"),
@@ -110,6 +104,6 @@ def test_roles_follow_the_papers_list_and_are_declared(sbu_layout):
 
 
 def test_the_real_data_has_its_published_size(real_data_dir):
-    dataset = load(real_data_dir)
+    dataset = load(real_data_dir("sbu"))
     assert (len(dataset.recordings), sum(map(len, dataset.recordings)), dataset.caveats) == (282, 6822, ())
     assert {name[:6] for name in values(dataset).keys() - sbu.active_people().keys()} == {"s04s02"}

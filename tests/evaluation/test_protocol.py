@@ -37,7 +37,7 @@ def test_validation_holds_out_people_and_leaves_the_test_fold_alone(sbu_layout):
 
 
 def test_baselines_on_the_real_data(real_data_dir):
-    dataset = load_dataset(Data("sbu", url=CLOSED_PORT), real_data_dir)
+    dataset = load_dataset(Data("sbu", url=CLOSED_PORT), real_data_dir("sbu"))
     schema, errors, accuracies = dataset.schema, [], []
     for split in fold_splits(dataset):
         train, test = ([joints(schema, one) for one in side] for side in split)

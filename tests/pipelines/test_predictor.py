@@ -101,7 +101,7 @@ def test_tables_skip_absent_frames_and_keep_names_as_text(tmp_path):
     recording.values["person"][3] = np.nan
     a, b = [0.8, 0.1, 0.1], [0.2, 0.6, 0.2]
     belief = Beliefs({"action": np.array([a, b, b, a, b])[:, None]}, {"action": np.array([b] * 5)[:, None]})
-    write_tables(make_tables(Predictor(random_model(PEOPLE), Pipeline()), [recording], [belief]), tmp_path)
+    write_tables(make_tables(Predictor(random_model(PEOPLE), Pipeline(patience=0)), [recording], [belief]), tmp_path)
     assert (tmp_path / "segments.csv").read_text().splitlines() == [
         "recording,entity,level,start,end,label,probability",
         "'=1+1,,action,100,100,a,0.800000",
@@ -109,5 +109,5 @@ def test_tables_skip_absent_frames_and_keep_names_as_text(tmp_path):
         "'=1+1,,action,104,104,b,0.600000",
     ]
     frames = pd.read_csv(tmp_path / "frames.csv")
-    assert ",".join(frames) == "recording,frame,entity,level,label,probability,next_label,next_probability"
+    assert ",".join(frames) == "recording,frame,entity,level,label,probability,next_label,next_probability,steady_label"
     assert (frames.frame.tolist(), "".join(frames.label + frames.next_label)) == ([100, 101, 102, 104], "abbbbbbb")

@@ -26,8 +26,6 @@ class Data(Settings, frozen=True):
     """For UTKinect: move the root joint to the origin in every frame, as the paper does."""
     hierarchy: bool = True
     """For CAD-120: include the activity, as the parent of the sub-activity."""
-    pairs: Literal["mean", "sum"] = "mean"
-    """For CAD-120: how the features of an entity's pairs are joined. Only their mean stays between 0 and 1."""
 
 
 def load_dataset(settings: Data, data_dir: Path | None) -> Dataset:

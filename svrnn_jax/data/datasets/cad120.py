@@ -165,9 +165,7 @@ def load(settings: Data, data_dir: Path | None) -> Dataset:
     levels.append(Level("subactivity", SUBACTIVITIES, "person", parent="activity" if levels else None))
     levels.append(Level("affordance", AFFORDANCES, "object"))
     recordings = [
-        _recording(name, subject, fold[name], levels, settings.pairs == "mean")
-        for subject, fold in folds.items()
-        for name in sorted(fold)
+        _recording(name, subject, fold[name], levels) for subject, fold in folds.items() for name in sorted(fold)
     ]
     return Dataset(
         TITLE,
@@ -179,14 +177,9 @@ def load(settings: Data, data_dir: Path | None) -> Dataset:
     )
 
 
-def _recording(name: str, subject: str, example: Example, levels: list[Level], mean: bool) -> Recording:
+def _recording(name: str, subject: str, example: Example, levels: list[Level]) -> Recording:
     there = example["affordance"] != UNKNOWN
     ids, steps = np.flatnonzero(there.any(axis=0)), len(there)
-    person, objects = example["person"][:, None].copy(), example["objects"][:, ids]
-    if mean:
-        number = there.sum(axis=1)[:, None, None]
-        person[..., _WITH_OBJECTS] /= number
-        objects[..., _AS_FIRST.start : _AS_SECOND.stop] /= np.maximum(number - 1, 1)
     labels = {
         "activity": np.full((steps, 1), example["activity"], np.int32),
         "subactivity": example["subactivity"][:, None],
@@ -195,7 +188,7 @@ def _recording(name: str, subject: str, example: Example, levels: list[Level], m
     return Recording(
         name,
         1 + np.arange(steps),
-        {"person": person, "object": objects},
+        {"person": example["person"][:, None], "object": example["objects"][:, ids]},
         {"person": ("person",), "object": tuple(f"object_{own + 1}" for own in ids)},
         {level.name: labels[level.name] for level in levels},
         (subject,),
