@@ -34,8 +34,6 @@ class Packing(Settings, frozen=True):
     """A piece starts at random within this first share of its recording, or of the starts that leave a whole window."""
     speed: Amount = 0.45
     """A piece is played at a speed of exp(±speed)."""
-    warp: Amount = 0.0
-    """The standard deviation by which the logarithm of that speed wanders in each frame."""
     window: Count = 0
     """If not 0, no piece has more frames than this."""
     labelled_frames: Count = 0
@@ -101,8 +99,7 @@ def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Fr
         length = int((last - start) / speed) + 1
         length = min(length, packing.window or length)
         times = np.arange(min(length, packing.frames - filled % packing.frames))
-        clock = np.exp(rng.normal(0, packing.warp, len(times)).cumsum()).cumsum() if packing.warp else times
-        position[filled + times] = origin + np.minimum(start + speed * (clock - clock[0]), last)
+        position[filled + times] = origin + np.minimum(start + speed * times, last)
         labelled[filled + times] = times >= length - (packing.labelled_frames or length)
         first[filled] = not (filled % packing.frames and packing.splice and rng.random() < packing.splice)
         filled += len(times)

@@ -40,8 +40,8 @@ class SynthesisObjective(Settings, frozen=True):
     """The weight of the samples' energy score. The distance of the best one has a weight of 1."""
     answers: Size = 2
     """For each row: mean forecasts with one entity given."""
-    answer_frames: Size = 18
-    answer_weight: Amount = 1.0
+    answer_frames: Size = 16
+    answer_weight: Amount = 3.0
     steered_frames: Size = 22
     steered_weight: Amount = 0.4
     contrast_weight: Amount = 0.8

@@ -34,7 +34,7 @@ class Synthesis(Settings, frozen=True):
     """The training of the synthesiser, if the model has one. Every other weight stays as it is."""
 
     steps: Count = 700
-    batch: Packing = Packing(rows=32, frames=24, late_start=0.05, speed=0.3, warp=0.15)
+    batch: Packing = Packing(rows=32, frames=24, late_start=0.05, speed=0.3)
     objective: SynthesisObjective = SynthesisObjective()
     optimiser: Optimiser = Optimiser(weight_decay=0.01)
 
