@@ -55,11 +55,12 @@ def _recipe(config: ConfigDict, together: bool) -> None:
     model.types.person = type_config(sees=("object",) * together, **shared)
     model.types.object = type_config(sees=("person", "object") * together, **shared)
     model.update(encoder_layers=(192,), label_width=96, decoder_layers=(64,), decoder_sees_last_frame=False)
-    training.steps = 800
-    training.batch.update(rows=6, frames=25, late_start=0.0, speed=0.0)
+    training.steps = 700
+    # Rows are long, because a video that is cut at the end of one loses its last and hardest segments.
+    training.batch.update(rows=4, frames=48, late_start=0.0, speed=0.0)
     training.augmentation.mirror = 0.0
     training.objective.update(dropout=0.15, input_dropout=0.5, balance=0.3, bound_weight=0.2)
-    training.objective.update(rollouts=1, rollout_frames=3, rollout_context=1, rollout_weight=0.0)
+    training.objective.update(rollouts=2, rollout_frames=3, rollout_context=1, rollout_weight=0.0)
     training.objective.anticipation_weight = 0.3
     training.optimiser.learning_rate = 2e-3
 
