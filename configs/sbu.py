@@ -1,6 +1,7 @@
-"""SBU Kinect Interaction: classify, recognise early and forecast two people, over five folds.
+"""SBU Kinect Interaction: classify, recognise early, forecast and synthesise two people, over five folds.
 
     python -m experiments.main --config=configs/sbu.py                the recipe
+    python -m experiments.main --config=configs/sbu.py:few_labels     from a tenth of the labels
     python -m experiments.main --config=configs/sbu.py:paper          the paper's set-up for classification
     python -m experiments.main --config=configs/sbu.py:paper,motion   the paper's set-up for forecasting
 

@@ -127,6 +127,7 @@ def fit(
 ) -> tuple[Predictor, Terms]:
     """Train on the recordings, and return the predictor with its learning curves.
 
+    The stages are the main training, any rounds of self-training, and the synthesiser's if there is one.
     Checkpoints and TensorBoard curves go into `folder`, and training resumes from what is there. Fits with the same
     settings and `slots` (room for entities, by type) share one compiled program.
     """

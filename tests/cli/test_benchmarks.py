@@ -18,6 +18,8 @@ from tests.scenes import CLOSED_PORT, SMALL_FLAGS
 def run(config, data_dir, tmp_path, *flags):
     name, _, variants = config.partition(":")
     own = [f"--config.data.url={CLOSED_PORT}", "--config.training.steps=4", "--config.evaluation.folds=1"]
+    own += ["--config.training.batch.rows=2", "--config.evaluation.futures=2"]
+    own.append("--config.pipeline.passes.samples=2" if "paper" in variants else "--config.model.mixing_layers=8")
     run_config(bundled_config(name), variants, [*SMALL_FLAGS, *own, *flags], tmp_path / "run", data_dir)
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert np.isfinite(list(metrics["mean"].values())).all()

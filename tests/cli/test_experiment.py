@@ -22,7 +22,7 @@ from tests.scenes import CLOSED_PORT, SMALL_FLAGS, run_examples
 
 FLAGS = [*SMALL_FLAGS, f"--config.data.url={CLOSED_PORT}", "--config.training.steps=6"]
 FLAGS += [f"--config.training.synthesis.{field}=2" for field in ("steps", "objective.rows")]
-FLAGS.append("--config.evaluation.futures=2")
+FLAGS += ["--config.evaluation.futures=2", "--config.training.synthesis.batch.rows=4"]
 NO_SYNTHESIS = "--config.evaluation.synthesis=false"
 TWO_FOLDS = "--config.evaluation.folds=1,2"
 
@@ -112,7 +112,7 @@ def test_the_report_is_self_contained(workdir):
 
 
 def test_the_papers_set_up_runs_and_says_that_it_knows_the_roles(sbu_layout, tmp_path):
-    metrics = run(tmp_path, sbu_layout, "--config.evaluation.folds=5", variants="paper,motion")
+    metrics = run(tmp_path, sbu_layout, "--config.evaluation.folds=5", NO_SYNTHESIS, variants="paper,motion")
     assert "who is active" in metrics["notes"][0]
     assert metrics["notes"][0] in (tmp_path / "report.html").read_text()
     assert np.isfinite(list(metrics["mean"].values())).all()

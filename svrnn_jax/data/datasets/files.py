@@ -73,7 +73,9 @@ def find_part(name: str, title: str, part: Part, data_dir: Path | None, url: str
 
 def read_folder(folder: Path, pattern: str) -> dict[str, Source]:
     """The files below `folder` that match, by key."""
-    keys = {path: _key(path.as_posix(), pattern) for path in sorted(folder.glob("*/**/*")) + sorted(folder.glob("*"))}
+    # Unlike `rglob`, this enters a subfolder that is a link.
+    paths = sorted([*folder.glob("*"), *folder.glob("*/**/*")])
+    keys = {path: _key(path.as_posix(), pattern) for path in paths}
     return {key: _source(str(path), path.read_bytes()) for path, key in keys.items() if key}
 
 
