@@ -63,7 +63,8 @@ def _recipe(config: ConfigDict) -> None:
 def _few_labels(config: ConfigDict, self_train: bool) -> None:
     config.data.label_fraction = 0.1
     config.model.synthesiser_width = 0
-    config.evaluation.update(supervised_only=True, synthesis=False, published={})
+    config.evaluation.update(supervised_only=True, synthesis=False)
+    config.evaluation.published = {}
     if self_train:
         config.training.update(steps=400, self_training=2)
         config.training.batch.update(stretches=0.6, late_start=0.3)

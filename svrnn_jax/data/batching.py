@@ -38,6 +38,8 @@ class Packing(Settings, frozen=True):
     """If not 0, no piece has more frames than this."""
     labelled_frames: Count = 0
     """If not 0, only this many frames at the end of a piece keep their labels."""
+    by_length: bool = False
+    """Draw a recording as often as it is long, which suits windows of recordings that differ in length."""
     unlabelled: Share = 0.0
     """The chance that a frame loses its labels."""
     stretches: Share = 0.0
@@ -132,7 +134,8 @@ def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator
             start -= np.clip(rng.integers(-packing.lead_in // 2, packing.lead_in + 1), 0, start)
             yield store.starts[index] + start, stop - start - 1, 0 if packing.lead_in else packing.late_start
         else:
-            index = rng.integers(len(store.lengths))
+            index = rng.integers(store.lengths.sum() if packing.by_length else len(store.lengths))
+            index = np.searchsorted(store.starts, index, "right") - 1 if packing.by_length else index
             yield store.starts[index], store.lengths[index] - 1, packing.late_start
 
 

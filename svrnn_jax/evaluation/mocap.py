@@ -21,9 +21,9 @@ def mocap_config(name: str, variants: str) -> ConfigDict:
     config.pipeline.passes.mirror = True
     training = config.training
     training.steps = 2000
-    training.batch.update(rows=16, frames=48, window=48, late_start=1.0, speed=0.25)
-    training.augmentation.value_offset = 0.08
+    training.batch.update(rows=14, frames=64, window=64, late_start=1.0, speed=0.4, by_length=True, stretches=0.4)
+    training.augmentation.update(value_offset=0.08, value_stretch=0.3)
     training.objective.update(rollouts=2, rollout_frames=25, rollout_context=8, rollout_distance="entity")
-    training.objective.rollout_weight = 1.5
+    training.objective.update(rollout_weight=1.5, dropout=0.2)
     config.evaluation.update(observed_frames=50, horizons=(2, 4, 8, 10, 25))
     return config

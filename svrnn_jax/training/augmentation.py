@@ -23,6 +23,8 @@ class Augmentation(Settings, frozen=True):
     """The chance that a joint other than the root is missing for a whole piece."""
     value_offset: Amount = 0.0
     """The standard deviation of a constant shift of each plain feature, in its own units."""
+    value_stretch: Share = 0.0
+    """The largest share by which each plain feature is scaled."""
 
 
 def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: Frame) -> Frame:
@@ -42,7 +44,8 @@ def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: F
             shown = jax.random.bernoulli(jax.random.fold_in(offset_key, 1), 1 - settings.hide, points.shape[:-1])
             shown = shown[piece_start].at[..., kind.skeleton.root].set(True)
             seen[kind.name] = seen[kind.name] & jnp.repeat(shown, kind.point_size, axis=-1)
-        elif settings.value_offset:
-            offset = jax.random.uniform(offset_key, values[kind.name].shape, minval=-1)[piece_start]
-            values[kind.name] += 3**0.5 * settings.value_offset * offset
+        elif settings.value_offset or settings.value_stretch:
+            offset, gain = jax.random.uniform(offset_key, (2, *values[kind.name].shape), minval=-1)[:, piece_start]
+            scaled = values[kind.name] * (1 + settings.value_stretch * gain)
+            values[kind.name] = scaled + 3**0.5 * settings.value_offset * offset
     return mirror(schema, frames._replace(values=values, seen=seen), draws[:, 0] < 2 * settings.mirror - 1)

@@ -39,6 +39,11 @@ def test_windows_are_whole_start_anywhere_and_keep_only_their_last_labels():
     assert (batch.labels["clip"][..., 0] == [-1] * 13 + [1] * 3).all()
 
 
+def test_by_length_gives_long_recordings_their_share_of_windows():
+    store, packing = make_store(SCHEMA, [clock(0, 10), clock(1, 90)]), Packing(2000, 4, 1.0, window=4, by_length=True)
+    assert packed_batch(store, packing, np.random.default_rng(0)).labels["clip"].mean() == pytest.approx(0.9, abs=0.02)
+
+
 def untrimmed():
     """Class 0 for 30 frames and class 1 for 5, among unlabelled ones."""
     recording = clock(0, 200)

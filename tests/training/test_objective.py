@@ -7,7 +7,7 @@ import pytest
 from svrnn_jax.model.features import target_unit
 from svrnn_jax.training.augmentation import Augmentation, augment
 from svrnn_jax.training.objective import Objective, batch_loss
-from tests.scenes import PEOPLE, assert_close, frames_of, random_model, random_recording
+from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, random_model, random_recording
 
 SCHEMA = PEOPLE.schema
 
@@ -44,6 +44,29 @@ def test_augmentation_is_constant_within_a_piece_and_differs_between_pieces():
     values = augment(SCHEMA, Augmentation(), jax.random.key(0), frames).values["person"]
     assert_close(values, values[np.array([0, 0, 0, 3, 3, 3, 3, 3])], 0)
     assert np.abs(values[0] - values[3]).max() > 0.05
+
+
+def test_plain_features_are_shifted_and_scaled_only_on_request():
+    frames = frames_of(KITCHEN.schema, random_recording(KITCHEN.schema, 8, {"person": 1, "object": 300}))
+    frames.values["object"][:] = np.arange(8)[:, None, None]
+    plain, changed = (
+        augment(KITCHEN.schema, settings, jax.random.key(0), frames).values["object"]
+        for settings in (Augmentation(), Augmentation(value_offset=0.5, value_stretch=0.25))
+    )
+    assert_close(plain, frames.values["object"], 0)
+    assert changed[0].std() == pytest.approx(0.5, abs=0.03)
+    assert np.abs(np.diff(changed, axis=0) - 1).max() == pytest.approx(0.25, abs=0.01)
+
+
+def test_balance_makes_a_common_class_cheaper_to_miss():
+    model, frames = random_model(PEOPLE), frames_of(SCHEMA, random_recording(SCHEMA, 7, {"person": 2}))
+    heads = {role: jax.tree.map(np.zeros_like, model.params[role]) for role in ("posterior_label", "prior_label")}
+    frames.labels["action"][:] = 0
+    found = terms(
+        replace(model, params=model.params | heads), Objective(balance=1, label_smoothing=0, rollouts=0), frames
+    )
+    # The posterior is handed the counts 7, 0 and 0, each raised by one. The prior stays uniform.
+    assert found.supervised == pytest.approx(-np.log(8 / 10) + np.log(3), rel=1e-5)
 
 
 def test_hiding_spares_only_the_root():
