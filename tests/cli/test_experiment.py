@@ -141,6 +141,6 @@ def test_missing_data_gets_one_line_and_status_2(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert (
-        f"Fetch s01s02.zip and any other missing set of the SBU Kinect Interaction data into {tmp_path}"
+        f"Fetch s01s02.zip and any other missing part of the SBU Kinect Interaction data into {tmp_path}"
         in result.stderr
     )
