@@ -8,6 +8,12 @@ from typing import Any
 
 _HOMES = {
     "Recording": "svrnn_jax.data.recording",
+    "read": "svrnn_jax.workflows.inputs",
+    "from_array": "svrnn_jax.workflows.inputs",
+    "inspect": "svrnn_jax.workflows.inspect",
+    "train": "svrnn_jax.workflows.train",
+    "evaluate": "svrnn_jax.workflows.evaluate",
+    "predict": "svrnn_jax.workflows.predict",
     "fit": "svrnn_jax.pipelines.skeleton",
     "load_model": "svrnn_jax.pipelines.saved",
     "save_model": "svrnn_jax.pipelines.saved",

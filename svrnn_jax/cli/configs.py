@@ -1,14 +1,16 @@
 """Loading a config file, with its variants and the fields that flags override."""
 
-import ast
-import difflib
+import re
 import runpy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from svrnn_jax.errors import UserError
+from svrnn_jax.evaluation.settings import default_config, flatten, override
+from svrnn_jax.pipelines.recipe import Recipe
 
 _PREFIX = "--config."
 
@@ -27,44 +29,38 @@ def load_config(path: Path, variants: str = "", flags: Sequence[str] = ()) -> Co
     if get_config is None:
         raise UserError(f"{path} is not a config. Define get_config(variants) in it, as configs/sbu.py does.")
     config = get_config(variants)
-    words = iter(flags)
+    for name, text in flag_changes(flags).items():
+        override(config, name, text)
+    return config
+
+
+def find_config(text: str) -> tuple[Path, str]:
+    """The file and the variants of `NAME[:VARIANTS]` or `FILE[:VARIANTS]`."""
+    name, variants = re.fullmatch(r"(.*?)(?::([\w, ]*))?", text, re.DOTALL).groups("")  # type: ignore[union-attr]
+    if name.endswith(".py"):
+        return Path(name), variants
+    names = sorted(path.stem for path in bundled_config("demo").parent.glob("*.py"))
+    if name.lower() not in names:
+        raise UserError(f'There is no config "{name}". Give a .py file, or one of: {", ".join(names)}.')
+    return bundled_config(name.lower()), variants
+
+
+def flag_changes(flags: Sequence[str]) -> dict[str, str]:
+    """The text of each `--config.any.field=VALUE`, by field."""
+    changes, words = {}, iter(flags)
     for flag in words:
         if not flag.startswith(_PREFIX):
             raise UserError(f"{flag} is not a flag of this command. See --help.")
         name, equals, text = flag.removeprefix(_PREFIX).partition("=")
-        _override(config, name, text if equals else next(words, "true"))
-    return config
+        changes[name] = text if equals else next(words, "true")
+    return changes
 
 
-def _override(config: ConfigDict, name: str, text: str) -> None:
-    fields = _field_names(config)
-    if name not in fields:
-        nearest = max(fields, key=lambda field: _likeness(name, field))
-        raise UserError(f"{_PREFIX}{name} is not a field of this config. Did you mean {_PREFIX}{nearest}?")
-    *groups, field = name.split(".")
-    for group in groups:
-        config = config[group]
-    try:
-        value = (
-            text if isinstance(config[field], str) else ast.literal_eval(text.capitalize() if text.isalpha() else text)
-        )
-    except (ValueError, SyntaxError):
-        value = text
-    if isinstance(config[field], tuple) and not isinstance(value, tuple | list):
-        value = (value,)
-    # Types and ranges are checked for the whole config at once, by `read_config`.
-    with config.ignore_type():
-        config[field] = value
-
-
-def _field_names(config: ConfigDict) -> list[str]:
-    return [
-        path
-        for name, value in config.items()
-        for path in ([f"{name}.{inner}" for inner in _field_names(value)] if isinstance(value, ConfigDict) else [name])
-    ]
-
-
-def _likeness(typed: str, field: str) -> float:
-    ends = (typed.rpartition(".")[2], field.rpartition(".")[2])
-    return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in ((typed, field), ends))
+def recipe_changes(config: ConfigDict) -> dict[str, Any]:
+    """What a config changes from the defaults, less what belongs to its own data set."""
+    defaults = flatten(default_config().to_dict())
+    return {
+        name: value
+        for name, value in flatten(config.to_dict()).items()
+        if name.partition(".")[0] in Recipe.__struct_fields__ and name in defaults and value != defaults[name]
+    }

@@ -1,7 +1,6 @@
 """Train and score on synthetic two-person scenes, with no data and no network."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -10,11 +9,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--workdir", type=Path, default=Path("runs/demo"), help="for the results (default: %(default)s)"
     )
     parser.epilog = "--config.any.field=VALUE changes a setting."
+    parser.set_defaults(flags=[])
 
 
-def run(arguments: argparse.Namespace, flags: Sequence[str]) -> None:
-    # Imported late, so that --help does not wait for JAX.
+def run(arguments: argparse.Namespace) -> None:
     from svrnn_jax.cli.configs import bundled_config
     from svrnn_jax.cli.experiment import run_config
 
-    run_config(bundled_config("demo"), "", flags, arguments.workdir)
+    run_config(bundled_config("demo"), "", arguments.flags, arguments.workdir)

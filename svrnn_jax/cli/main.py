@@ -1,19 +1,41 @@
-"""The `svrnn` command."""
+"""The `svrnn` command. Each command imports its work late, so that --help does not wait for JAX."""
 
 import argparse
+import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from svrnn_jax.cli import demo
+from svrnn_jax.cli import demo, evaluate, inspect, predict, train
 from svrnn_jax.cli.exits import one_line_errors
+from svrnn_jax.errors import UserError
 
-COMMANDS = {"demo": demo}
+COMMANDS = {"demo": demo, "inspect": inspect, "train": train, "evaluate": evaluate, "predict": predict}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{self.prog}: {message}. See --help.")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="svrnn", description="Learn human activity from a few labels.")
+    parser = _Parser(prog="svrnn", description="Learn human activity from a few labels.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    arguments, flags = parser.parse_known_args(argv)
+    words, flags = _split(sys.argv[1:] if argv is None else argv)
     with one_line_errors():
-        COMMANDS[arguments.command].run(arguments, flags)
+        arguments, unknown = parser.parse_known_args(words)
+        for flag in unknown + flags * ("flags" not in arguments):
+            raise UserError(f"{flag} is not a flag of this command. See --help.")
+        arguments.flags = flags
+        COMMANDS[arguments.command].run(arguments)
+
+
+def _split(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words for argparse, and the `--config.any.field` flags with their values."""
+    words: list[str] = []
+    flags: list[str] = []
+    for before, word in zip(["", *argv], argv, strict=False):
+        is_value = before.startswith("--config.") and "=" not in before and not word.startswith("--")
+        (flags if is_value or word.startswith("--config.") else words).append(word)
+    return words, flags

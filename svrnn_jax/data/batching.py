@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svrnn_jax.data.recording import UNKNOWN, Recording, Schema
+from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend
 from svrnn_jax.data.segments import runs
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
@@ -46,6 +46,8 @@ class Packing(Settings, frozen=True):
     """The chance that a piece is cut from one labelled stretch. Every class gets about as many such frames."""
     lead_in: Count = 0
     """If not 0, those pieces never start late: a third start on time, and the rest up to this many frames early."""
+    roam: bool = False
+    """A piece of a stretch that is longer than the window may start anywhere in it, in spite of `lead_in`."""
     splice: Share = 0.0
     """The chance that a piece follows the one before with no reset, so that the order of actions tells nothing."""
 
@@ -58,7 +60,7 @@ class Store(NamedTuple):
     starts: np.ndarray
     lengths: np.ndarray
     stretches: np.ndarray
-    """The recording, class, start and stop of each run of one label, at the first level and for the first entity."""
+    """The level, recording, class, start and stop of each run of one label."""
 
 
 def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
@@ -80,12 +82,13 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
             for name, array in own.items():
                 joined[name][start : start + len(array), : array.shape[1]] = array
     stretches = [
-        (index, *run)
-        for known in list(labels.values())[:1]
+        (level, index, *run)
+        for level, known in enumerate(labels.values())
         for index, (start, length) in enumerate(zip(starts, lengths, strict=True))
-        for run in runs(known[start : start + length, 0])
+        for column in known[start : start + length].T
+        for run in runs(column)
     ]
-    return Store(values, labels, starts, lengths, np.array(stretches, int).reshape(-1, 4))
+    return Store(values, labels, starts, lengths, np.array(stretches, int).reshape(-1, 5))
 
 
 def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Frame:
@@ -126,11 +129,13 @@ def blank_frames(schema: Schema) -> Frame:
 
 def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
     """Random recordings and stretches without end: each one's place in the store, last frame and late start."""
-    _, classes, starts, stops = store.stretches.T
-    odds = np.cumsum(1 / np.bincount(classes, np.minimum(stops - starts, packing.window or np.inf))[classes])
+    odds = np.cumsum(_stretch_odds(store, packing))
     while True:
         if packing.stretches and len(odds) and rng.random() < packing.stretches:
-            index, _, start, stop = store.stretches[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
+            _, index, _, start, stop = store.stretches[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
+            if packing.roam and rng.uniform(0, stop - start) > packing.window:
+                yield store.starts[index] + start, stop - start - 1, 1.0
+                continue
             start -= np.clip(rng.integers(-packing.lead_in // 2, packing.lead_in + 1), 0, start)
             yield store.starts[index] + start, stop - start - 1, 0 if packing.lead_in else packing.late_start
         else:
@@ -139,11 +144,23 @@ def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator
             yield store.starts[index], store.lengths[index] - 1, packing.late_start
 
 
+def _stretch_odds(store: Store, packing: Packing) -> np.ndarray:
+    """Every level gets the same share of frames, and so does every class within it."""
+    levels, _, classes, starts, stops = store.stretches.T
+    frames, odds = np.minimum(stops - starts, packing.window or np.inf), np.zeros(len(levels))
+    for level in np.unique(levels):
+        own = levels == level
+        turns = (stops - starts)[own] / frames[own] if packing.roam else 1
+        totals = np.bincount(classes[own], turns * frames[own])
+        odds[own] = turns / totals[classes[own]] / np.count_nonzero(totals)
+    return odds
+
+
 def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:
     """The frames at these positions, interpolated where a position is not whole."""
     before, after, nearest = (rounded(position).astype(int) for rounded in (np.floor, np.ceil, np.rint))
     share = (position - before).astype(np.float32)[..., None, None]
-    values = {name: array[before] * (1 - share) + array[after] * share for name, array in store.values.items()}
+    values = {name: blend(array[before], array[after], share) for name, array in store.values.items()}
     seen = {name: np.isfinite(array) for name, array in values.items()}
     labels = {name: array[nearest] for name, array in store.labels.items()}
     return Frame(values, seen, labels, first, np.zeros_like(first))

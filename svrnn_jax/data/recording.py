@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -25,6 +26,10 @@ class Skeleton(Settings, frozen=True):
     dimensions: int = 3
     ground: tuple[int, int] = (0, 2)
     """The two horizontal axes. Turning happens in their plane, and mirroring flips the first."""
+    rest: tuple[tuple[float, ...], ...] = ()
+    """The usual pose, from which a heading is measured. "posture" features need it."""
+    lengths: tuple[float, ...] = ()
+    """The usual length of each bone, from which a body's size is measured. They need this too."""
 
 
 class EntityType(Settings, frozen=True):
@@ -108,6 +113,8 @@ class Recording:
     """Class indices or `UNKNOWN`, by level. A level of the scene has one column."""
     subjects: tuple[str, ...] = ()
     """Who was recorded, for splitting."""
+    times: Float[np.ndarray, "time"] | None = None
+    """In seconds, where they are known."""
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -130,10 +137,11 @@ class Recording:
         kept = {name: np.isin(names, entities)[:, None] for name, names in self.entities.items()}
         return replace(self, values={name: np.where(kept[name], own, np.nan) for name, own in self.values.items()})
 
-    def __getitem__(self, span: slice | np.ndarray) -> "Recording":
+    def __getitem__(self, span: slice | np.ndarray) -> Self:
         return replace(
             self,
             frames=self.frames[span],
+            times=None if self.times is None else self.times[span],
             values={name: values[span] for name, values in self.values.items()},
             labels={name: labels[span] for name, labels in self.labels.items()},
         )
@@ -156,6 +164,12 @@ class Dataset:
     """For interactions, by name: the entity that starts it."""
     rig: Rig | None = None
     """For joint angles."""
+
+
+def blend(before: np.ndarray, after: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """`share` of the way from one frame to the next. Where either lacks a value, the nearer one's is taken."""
+    between = before * (1 - share) + after * share
+    return np.where(np.isnan(between), np.where(share < 0.5, before, after), between)
 
 
 def smooth(recording: Recording, window: int) -> Recording:

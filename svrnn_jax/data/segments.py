@@ -9,6 +9,7 @@ from jaxtyping import Int
 
 UNKNOWN = -1
 """The label of a frame that has none."""
+_DISPUTED = -3
 
 
 class Segment(NamedTuple):
@@ -40,15 +41,11 @@ def runs(labels: Int[np.ndarray, "time"]) -> list[Segment]:
 def frame_labels(segments: Sequence[Segment], frames: int, gap: int = UNKNOWN) -> Int[np.ndarray, "frames"]:
     """Labels to learn from, with `gap` outside all segments.
 
-    A shared end point goes to the later segment, and frames on which two disagree are unknown. So are those of a
-    segment that holds all of another, because one of its ends must have been mistyped.
+    A shared end point goes to the later segment, and frames on which two disagree are unknown.
     """
-    labels, ordered = np.full(frames, gap, np.int32), sorted(segments, key=lambda one: (one.start, -one.stop))
-    for index, segment in enumerate(ordered):
-        holds = any(1 < later.length == segment.overlap(later) for later in ordered[index + 1 :])
-        earlier = labels[segment.span].copy()
-        labels[segment.span] = UNKNOWN if holds else segment.label
-        disputed = ~np.isin(earlier, (gap, UNKNOWN, segment.label))
-        if disputed[1:].any():
-            labels[segment.span][disputed] = UNKNOWN
-    return labels
+    labels = np.full(frames, gap, np.int32)
+    starts = {one.start for one in segments if one.length}
+    for label, start, stop in segments:
+        own = labels[start : stop - (stop - 1 > start and stop - 1 in starts)]
+        own[:] = np.where((own == gap) | (own == label), label, _DISPUTED)
+    return np.where(labels == _DISPUTED, UNKNOWN, labels)

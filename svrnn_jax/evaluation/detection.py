@@ -12,14 +12,13 @@ from sklearn.metrics import confusion_matrix
 
 from svrnn_jax.data.recording import BACKGROUND, Recording
 from svrnn_jax.data.segments import Segment, runs
-from svrnn_jax.evaluation.metrics import SHARES, Scores, f1, frames_seen
+from svrnn_jax.evaluation.metrics import SHARES, Scores, f1, frames_seen, match_segments
 from svrnn_jax.evaluation.protocol import Scored, Trial
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.pipelines.tables import make_tables
 from svrnn_jax.tasks.detect import Steady, steady_labels
 
 PERCENTS = (*SHARES, 100)
-LEAST_OVERLAP = 0.5
 
 
 class Timeline(NamedTuple):
@@ -115,18 +114,9 @@ def detection_scores(
     delays = []
     for (live, settled), real in zip(steady, truth, strict=True):
         claims = [one for one in runs(settled) if one.label != background]
-        found += len(claims)
-        false_alarms += sum(
-            not any(claim.label == one.label and claim.overlap(one) for one in real) for claim in claims
-        )
+        matched, stray = match_segments(claims, real)
+        hits, found, false_alarms = hits + matched, found + len(claims), false_alarms + stray
         for one in real:
-            # Claims do not overlap each other, so one that has been matched is simply taken away.
-            match = next(
-                (claim for claim in claims if claim.label == one.label and _iou(claim, one) >= LEAST_OVERLAP), None
-            )
-            if match:
-                claims.remove(match)
-                hits += 1
             delays += np.flatnonzero(live[one.span] == one.label)[:1].tolist()
     wanted, minutes = sum(map(len, truth)), sum(len(one.live) for one in steady) / fps / 60
     scores = {
@@ -136,10 +126,6 @@ def detection_scores(
         "segments_per_action": found / wanted,
     }
     return scores | ({"delay_seconds": float(np.mean(delays)) / fps} if delays else {})
-
-
-def _iou(one: Segment, other: Segment) -> float:
-    return one.overlap(other) / (one.length + other.length - one.overlap(other))
 
 
 def _cut(probabilities: Sequence[np.ndarray], segments: Sequence[Sequence[Segment]]) -> list[np.ndarray]:

@@ -2,28 +2,24 @@
 
 import re
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from msgspec.structs import replace
-from tqdm import tqdm
 
 from svrnn_jax.data.batching import entity_slots
 from svrnn_jax.data.datasets import load_dataset
 from svrnn_jax.data.recording import UNKNOWN, Dataset, Recording
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation import clips, detection, levels, motion
-from svrnn_jax.evaluation.metrics import summarise
+from svrnn_jax.evaluation.metrics import metrics_file
 from svrnn_jax.evaluation.protocol import Scored, Trial
-from svrnn_jax.evaluation.settings import Experiment
+from svrnn_jax.evaluation.settings import Experiment, checked_spec
 from svrnn_jax.evaluation.splits import fold_splits, validation_splits, with_few_labels
+from svrnn_jax.evaluation.threads import training_team
 from svrnn_jax.evaluation.workdir import claim
-from svrnn_jax.model.networks import check_names
-from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.saved import save_model
 from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
 from svrnn_jax.pipelines.tables import write_tables
@@ -31,8 +27,6 @@ from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.training.objective import Terms
 from svrnn_jax.training.update import Training
-
-T = TypeVar("T")
 
 PROTOCOLS = {"clips": clips, "detection": detection, "levels": levels, "motion": motion}
 _SUPERVISED_ONLY = "supervised_only"
@@ -57,27 +51,15 @@ def run_experiment(
 ) -> Results:
     """Train one model for each fold, score it, and write everything but the report. A second call resumes."""
     dataset = load_dataset(experiment.data, data_dir)
-    try:
-        spec = Spec(dataset.schema, experiment.model)
-        check_names(spec)
-    except ValueError as error:
-        raise UserError(f"config.model: {error}.") from error
+    spec = checked_spec(dataset.schema, experiment.model)
     trials, protocol = _trials(experiment, dataset, validation), PROTOCOLS[experiment.evaluation.protocol]
     slots = entity_slots(dataset.schema, dataset.recordings)
     recipes = {"": (spec, experiment.training)}
     if experiment.evaluation.supervised_only:
         recipes[_SUPERVISED_ONLY] = (spec.without_synthesiser, _label_terms_alone(experiment.training))
-    steps_done = {(number, name): 0 for number in trials for name in recipes}
-    stop = threading.Event()
 
     def trained(number: int, name: str, recordings: Sequence[Recording]) -> tuple[Predictor, Terms]:
-        def progress(steps: int, loss: float) -> None:
-            steps_done[number, name] = steps
-            bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
-            bar.update(sum(steps_done.values()) - bar.n)
-            if stop.is_set():
-                raise KeyboardInterrupt
-
+        progress = team.progress((number, name))
         own, training = recipes[name]
         folder, seed = workdir / f"fold_{number}" / name, experiment.seed
         return fit(
@@ -108,9 +90,9 @@ def run_experiment(
     # One fold at a time is scored, so that the first compiles for them all.
     scoring = threading.Lock()
     total = len(trials) * sum(total_steps(*recipe) for recipe in recipes.values())
-    with claim(workdir, experiment, dataset, validation):
-        with tqdm(desc="Training", total=total, unit="step", mininterval=1) as bar:
-            folds = _side_by_side(run_fold, list(trials), stop)
+    with claim(workdir, experiment, {"validation": validation}, dataset.recordings):
+        with training_team(total) as team:
+            folds = team.run(run_fold, list(trials))
         metrics = _metrics(experiment, dataset, folds, validation)
         write_text(workdir / "metrics.json", to_json(metrics))
     return Results(experiment, dataset, folds, metrics)
@@ -139,23 +121,7 @@ def _label_terms_alone(training: Training) -> Training:
     return replace(training, objective=objective, steps=training.steps * (1 + training.self_training), self_training=0)
 
 
-def _side_by_side(run: Callable[[int], T], folds: Sequence[int], stop: threading.Event) -> list[T]:
-    """Run the folds, and set `stop` as soon as one fails or the user interrupts."""
-    # One small scan cannot fill several CPU cores, but several can. Across devices, collectives must not interleave.
-    one_cpu = jax.device_count() == 1 and jax.default_backend() == "cpu"
-    with ThreadPoolExecutor(len(folds) if one_cpu else 1) as pool:
-        futures = [pool.submit(run, fold) for fold in folds]
-        try:
-            for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
-                finished.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-    return [future.result() for future in futures]
-
-
 def _metrics(experiment: Experiment, dataset: Dataset, folds: Sequence[Fold], validation: bool) -> dict[str, Any]:
-    scores = [fold.scored.scores for fold in folds]
     notes = [*dataset.caveats]
     if experiment.data.label_fraction < 1:
         notes.append(f"Only {100 * experiment.data.label_fraction:g}% of the training labels were kept.")
@@ -163,12 +129,5 @@ def _metrics(experiment: Experiment, dataset: Dataset, folds: Sequence[Fold], va
         notes.append("These are validation scores, on recordings held out of each training set.")
     if len(folds) < len(dataset.test_folds):
         notes.append(f"Only fold {', '.join(str(fold.number) for fold in folds)} of {len(dataset.test_folds)} ran.")
-    return {
-        "mean": summarise(scores),
-        "std": summarise(scores, np.std),
-        "folds": scores,
-        "baselines": {
-            name: summarise([fold.scored.baselines[name] for fold in folds]) for name in folds[0].scored.baselines
-        },
-        "notes": notes,
-    }
+    baselines = {name: [fold.scored.baselines[name] for fold in folds] for name in folds[0].scored.baselines}
+    return metrics_file([fold.scored.scores for fold in folds], baselines, notes)

@@ -1,6 +1,7 @@
 """Scores of beliefs and forecasts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -8,9 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import f1_score
 
 from svrnn_jax.data.recording import Level, Recording, Schema, Skeleton
+from svrnn_jax.data.segments import Segment
 
 SHARES = (25, 50, 75)
 """The percentages of a clip after which early recognition is scored."""
+
+LEAST_OVERLAP = 0.5
+"""Of a found segment with a real one, as a share of their union."""
 
 Scores = dict[str, float]
 
@@ -40,6 +45,17 @@ def latest(beliefs: np.ndarray) -> np.ndarray:
 def f1(truth: ArrayLike, found: ArrayLike, average: str = "macro") -> float:
     """Over the classes that are either true or found."""
     return float(f1_score(truth, found, average=average, zero_division=0))
+
+
+def match_segments(claims: Sequence[Segment], real: Sequence[Segment]) -> tuple[int, int]:
+    """How many real segments have a claim of their own, and how many claims touch no real segment of their class."""
+    labels, starts, stops = np.array(claims, int).reshape(-1, 3).T
+    taken, touching = np.zeros((2, len(claims)), bool)
+    for one in real:
+        overlap = (np.minimum(stops, one.stop) - np.maximum(starts, one.start)).clip(0) * (labels == one.label)
+        touching |= overlap > 0
+        taken[np.flatnonzero(~taken & (overlap >= LEAST_OVERLAP * (stops - starts + one.length - overlap)))[:1]] = True
+    return int(taken.sum()), int((~touching).sum())
 
 
 def joints(schema: Schema, recording: Recording) -> Float[np.ndarray, "time entities joints axes"]:
@@ -103,3 +119,16 @@ def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], np.flo
     """A statistic of each score, over the folds that have it."""
     names = dict.fromkeys(name for fold in folds for name in fold)
     return {name: float(statistic([fold[name] for fold in folds if name in fold])) for name in names}
+
+
+def metrics_file(
+    folds: Sequence[Scores], baselines: Mapping[str, Sequence[Scores]], notes: Sequence[str]
+) -> dict[str, Any]:
+    """The contents of `metrics.json`."""
+    return {
+        "mean": summarise(folds),
+        "std": summarise(folds, np.std),
+        "folds": list(folds),
+        "baselines": {name: summarise(own) for name, own in baselines.items()},
+        "notes": list(notes),
+    }

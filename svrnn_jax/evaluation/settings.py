@@ -1,17 +1,24 @@
 """The settings of an experiment, and their conversion from and to a config."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+import ast
+import difflib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from ml_collections import ConfigDict
 
 from svrnn_jax.data.datasets import Data
+from svrnn_jax.data.recording import Schema
 from svrnn_jax.errors import UserError
-from svrnn_jax.model.spec import Architecture, TypeSpec
+from svrnn_jax.model.networks import check_names
+from svrnn_jax.model.spec import Architecture, Spec, TypeSpec
 from svrnn_jax.pipelines.skeleton import Pipeline
 from svrnn_jax.settings import Count, Settings, Size
 from svrnn_jax.training.update import Training
+
+S = TypeVar("S", bound=Settings)
 
 
 class Evaluation(Settings, frozen=True):
@@ -56,12 +63,50 @@ def type_config(**fields: object) -> ConfigDict:
 
 
 def read_config(config: ConfigDict) -> Experiment:
-    """Check the name, type and range of every field."""
+    return _checked(config, Experiment)
+
+
+def with_changes(settings: S, changes: Mapping[str, Any]) -> S:
+    """`changes` has values, or their text, by names such as `training.steps`."""
+    config = ConfigDict(msgspec.to_builtins(settings))
+    for name, value in changes.items():
+        override(config, name, value)
+    return _checked(config, type(settings))
+
+
+def checked_spec(schema: Schema, architecture: Architecture) -> Spec:
     try:
-        return msgspec.convert(config.to_dict(), Experiment)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$", "`config")
-        raise UserError(f"{problem}. Correct that field; docs/reference.md lists the settings.") from error
+        spec = Spec(schema, architecture)
+        check_names(spec)
+    except ValueError as error:
+        raise UserError(f"config.model: {error}.") from error
+    return spec
+
+
+def override(config: ConfigDict, name: str, value: Any) -> None:
+    """Set one field. Text is read as a Python literal, unless the field holds text."""
+    fields = flatten(config.to_dict())
+    if name not in fields:
+        nearest = max(fields, key=lambda field: _likeness(name, field))
+        raise UserError(f"--config.{name} is not a field of this config. Did you mean --config.{nearest}?")
+    *groups, field = name.split(".")
+    for group in groups:
+        config = config[group]
+    if isinstance(value, str) and not isinstance(config[field], str):
+        with suppress(ValueError, SyntaxError):
+            value = ast.literal_eval(value.capitalize() if value.isalpha() else value)
+    if isinstance(config[field], tuple) and not isinstance(value, tuple | list):
+        value = (value,)
+    # Types and ranges are checked for the whole config at once.
+    with config.ignore_type():
+        config[field] = value
+
+
+def flatten(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
 
 
 def read_variants(text: str, known: Sequence[str]) -> set[str]:
@@ -70,3 +115,17 @@ def read_variants(text: str, known: Sequence[str]) -> set[str]:
     for unknown in sorted(variants - set(known)):
         raise UserError(f'This config has no variant "{unknown}". It has: {", ".join(known) or "none"}.')
     return variants
+
+
+def _checked(config: ConfigDict, kind: type[S]) -> S:
+    """Check the name, type and range of every field."""
+    try:
+        return msgspec.convert(config.to_dict(), kind)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$", "`config")
+        raise UserError(f"{problem}. Correct that field; docs/reference.md lists the settings.") from error
+
+
+def _likeness(typed: str, field: str) -> float:
+    ends = (typed.rpartition(".")[2], field.rpartition(".")[2])
+    return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in ((typed, field), ends))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
@@ -12,9 +13,11 @@ from svrnn_jax.data.recording import EntityType
 from svrnn_jax.model.geometry import as_points, as_values, length
 from svrnn_jax.model.pooling import pool_seen
 from svrnn_jax.model.spec import Spec
+from svrnn_jax.model.tracking import HOLD, Track, blank_track, follow, from_own, to_own
 
 FEATURE_LIMIT = 5.0
 """Features are clipped at this many standard deviations, because trackers make joints jump."""
+_SD_PER_GAP = 1.4
 
 
 class Observation(NamedTuple):
@@ -22,6 +25,8 @@ class Observation(NamedTuple):
 
     points: dict[str, Float[Array, "entities points axes"]]
     seen: dict[str, Bool[Array, "entities points"]]
+    tracks: dict[str, Track] = {}
+    """For the types with "posture" features, once the frame has been `followed`."""
 
     @property
     def present(self) -> dict[str, Bool[Array, "entities"]]:
@@ -58,13 +63,32 @@ def observation(spec: Spec, frame: Frame) -> Observation:
 def blank_observation(spec: Spec, slots: dict[str, int]) -> Observation:
     """A frame with room for `slots` entities of each type, and nobody in it."""
     points = {kind.name: as_points(kind, jnp.zeros((slots[kind.name], kind.size))) for kind in spec.schema.types}
-    return Observation(points, {name: jnp.zeros(own.shape[:-1], bool) for name, own in points.items()})
+    tracks = {
+        kind.name: blank_track(kind.skeleton, slots[kind.name])
+        for kind in spec.schema.types
+        if kind.skeleton and spec.of(kind).features == "posture"
+    }
+    return Observation(points, {name: jnp.zeros(own.shape[:-1], bool) for name, own in points.items()}, tracks)
+
+
+def followed(spec: Spec, tracks: dict[str, Track], current: Observation) -> Observation:
+    """The frame with the previous one's tracks brought up to date."""
+    updated = {
+        name: follow(
+            kind.skeleton, spec.of(kind).heading != "kept", tracks[name], current.points[name], current.seen[name]
+        )
+        for kind in spec.schema.types
+        if kind.skeleton and (name := kind.name) in tracks
+    }
+    return current._replace(tracks=updated)
 
 
 def measures(spec: Spec, kind: EntityType, previous: Observation, current: Observation) -> dict[str, Measure]:
     """The groups of features of one entity type, in the data's own units."""
     settings = spec.of(kind)
     points, seen = current.points[kind.name], current.seen[kind.name]
+    if settings.features == "posture":
+        return _posture(spec, kind, previous, current)
     groups = {}
     if settings.features != "body" or settings.predicts == "value":
         groups["value"] = Measure(points, seen)
@@ -88,6 +112,9 @@ def features(
         mean, deviation = scales[kind.name][name]
         parts.append(as_values(jnp.where(valid[..., None], (points - mean) / (1 if centred else deviation), 0)))
     missing = ~current.seen[kind.name]
+    if kind.name in current.tracks:
+        # Far partners and fast moves are squeezed, so that they stay apart within the limit.
+        parts, missing = [2 * jnp.arcsinh(part / 2) for part in parts], 1 - current.tracks[kind.name].fresh / (1 + HOLD)
     handedness = jnp.full((len(missing), 1), 2.0 * mirrored - 1)
     return jnp.concatenate([*parts, *[missing] * (not centred), handedness], axis=-1).clip(
         -FEATURE_LIMIT, FEATURE_LIMIT
@@ -110,6 +137,10 @@ def fit_scales(spec: Spec, previous: Observation, current: Observation) -> Scale
         count = valid.sum(axis=(0, 1))
         mean = jnp.sum(measure.points, axis=(0, 1), where=valid) / jnp.maximum(count, 1)
         squares = jnp.sum(jnp.square(measure.points - mean), axis=(0, 1), where=valid).mean(-1, keepdims=True)
+        if spec.of(kind).features == "posture":
+            # From the mean distance, because a few jumps of the tracker would dominate the squares.
+            gaps = jnp.abs(measure.points - mean).mean(-1, keepdims=True)
+            squares = count * jnp.square(_SD_PER_GAP * gaps.sum(where=valid) / jnp.maximum(count.sum(), 1))
         if kind.skeleton:
             # One scale for all joints, or the jitter of a joint that hardly moves would be magnified.
             squares, count = jnp.full_like(squares, squares.sum()), count.sum()
@@ -134,12 +165,17 @@ def target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, 
     """What the decoder has to predict of this frame. A change is not defined on a point's first frame."""
     origin, known = _origin(spec, scales, kind, previous)
     points = (current.points[kind.name] - origin) / target_unit(spec, scales, kind)
+    if kind.skeleton and kind.name in previous.tracks:
+        points = to_own(kind.skeleton, previous.tracks[kind.name], points).clip(-4 * FEATURE_LIMIT, 4 * FEATURE_LIMIT)
     return Measure(points, current.seen[kind.name] & known)
 
 
 def from_target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, predicted: Array) -> Array:
     """The points that a prediction of `target` stands for."""
-    return _origin(spec, scales, kind, previous)[0] + as_points(kind, predicted) * target_unit(spec, scales, kind)
+    points = as_points(kind, predicted) * target_unit(spec, scales, kind)
+    if kind.skeleton and kind.name in previous.tracks:
+        points = from_own(kind.skeleton, previous.tracks[kind.name], points)
+    return _origin(spec, scales, kind, previous)[0] + points
 
 
 def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation) -> tuple[Array | float, Array | bool]:
@@ -147,6 +183,45 @@ def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation)
     if settings.predicts == "change":
         return previous.points[kind.name], previous.seen[kind.name]
     return 0.0 if settings.likelihood == "bernoulli" else scales[kind.name]["value"].mean, True
+
+
+def _posture(spec: Spec, kind: EntityType, previous: Observation, current: Observation) -> dict[str, Measure]:
+    import os
+
+    X = os.environ.get("FEATS", "")
+    assert kind.skeleton
+    skeleton, settings, name = kind.skeleton, spec.of(kind), kind.name
+    last, track = previous.tracks[name], current.tracks[name]
+    root = _root(kind, Observation({name: track.points}, {name: track.known}))[:, None]
+    change = to_own(skeleton, last, track.points - last.points)
+    groups = {
+        "change": Measure(change, track.known & last.known),
+        "pose": Measure(to_own(skeleton, track, track.points - root), track.known),
+    }
+    if "t" in X:
+        groups["trail"] = Measure(to_own(skeleton, track, track.points - track.trail), track.known)
+    if "s" in X:
+        groups["speed"] = Measure(length(to_own(skeleton, track, track.points - track.trail))[..., None], track.known)
+    if skeleton.bones and "b" in X:
+        starts, ends = np.transpose(skeleton.bones)
+        bones = to_own(skeleton, track, track.points[:, ends] - track.points[:, starts])
+        groups["bones"] = Measure(bones / length(bones)[..., None], track.known[:, starts] & track.known[:, ends])
+    present = current.present[name]
+    if settings.heading == "aligned":
+        groups["heading"] = Measure(track.heading[:, None], present[:, None])
+    if name in settings.sees:
+        there = track.known.any(axis=-1)
+        others = there & ~jnp.eye(len(there), dtype=bool)
+        nearest = jnp.where(others, length(root - root[:, 0]), jnp.inf).argmin(axis=-1)
+        accompanied = (present & others.any(axis=-1))[:, None]
+        reach = to_own(skeleton, track, track.points - root[nearest])
+        groups["place"] = Measure(to_own(skeleton, track, root[nearest] - root), accompanied)
+        groups["reach"] = Measure(length(reach)[..., None], track.known & accompanied)
+        if "o" in X:
+            groups["other"] = Measure(
+                to_own(skeleton, track, track.points[nearest] - root), track.known[nearest] & accompanied
+            )
+    return groups
 
 
 def _root(kind: EntityType, frame: Observation) -> Float[Array, "entities axes"]:

@@ -8,11 +8,11 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.model.features import fit_scales, observation
+from svrnn_jax.model.features import fit_scales
 from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Model
-from svrnn_jax.model.scans import a_frame_earlier
+from svrnn_jax.model.scans import frame_pairs
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import initial_state, slots_of, step
 from svrnn_jax.model.synthesiser import initial_carries, revised_step, typical_manner
@@ -35,8 +35,8 @@ class _Initialiser(Model):
 @partial(jax.jit, static_argnums=0)
 def initial_model(spec: Spec, key: PRNGKeyArray, sample: Frame) -> Model:
     """An untrained model whose features are normalised over `sample`, a sequence of training frames."""
-    state, current = initial_state(spec, slots_of(sample)), observation(spec, sample)
-    scales = fit_scales(spec, a_frame_earlier(state.previous, current, sample.first), current)
+    state = initial_state(spec, slots_of(sample))
+    scales = fit_scales(spec, *frame_pairs(spec, state.previous, sample))
     initialiser = _Initialiser(spec, {}, scales, key)
     frame = jax.tree.map(lambda frames: frames[0], sample)
     step(initialiser, state, frame, Noise())

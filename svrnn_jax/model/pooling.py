@@ -49,6 +49,6 @@ def share(spec: Spec, kind: EntityType, values: dict[str, Array], present: dict[
     """Each entity's own values, then those of each type that it sees (section 3.3)."""
     settings = spec.of(kind)
     return [
-        values[kind.name],
+        *(values[name] for name in (kind.name, *settings.twins)),
         *(pool_seen(kind.name, seen, values, present, settings.pooling) for seen in settings.sees),
     ]

@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.model.features import observation
+from svrnn_jax.model.features import Observation, followed, observation
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Memory, Model, perceive
+from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import Evidence, Imagined, State, Tree, explain, forget, generate, recur
 
 
@@ -18,13 +19,25 @@ def a_frame_earlier(start: Tree, sequence: Tree, first: jax.Array) -> Tree:
     return forget(first, jax.tree.map(lambda head, rest: jnp.concatenate([head[None], rest[:-1]]), start, sequence))
 
 
+def frame_pairs(spec: Spec, start: Observation, frames: Frame) -> tuple[Observation, Observation]:
+    """Each frame's predecessor, and the frame itself."""
+
+    def body(tracks: Any, inputs: tuple[Observation, jax.Array]) -> tuple[Any, Any]:
+        tracks = followed(spec, forget(inputs[1], tracks), inputs[0]).tracks
+        return tracks, tracks
+
+    current = observation(spec, frames)
+    if start.tracks:
+        current = current._replace(tracks=jax.lax.scan(body, start.tracks, (current, frames.first))[1])
+    return a_frame_earlier(start, current, frames.first), current
+
+
 def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[State, Evidence]:
     """The state after each frame, and each frame's evidence.
 
     It equals a scan of `step`, but only the recurrence is in the loop; the rest is done for all frames at once.
     """
-    current = observation(model.spec, frames)
-    previous = a_frame_earlier(state.previous, current, frames.first)
+    previous, current = frame_pairs(model.spec, state.previous, frames)
     percepts = jax.vmap(partial(perceive, model))(previous, current, frames.mirrored, noise)
 
     def body(memory: Memory, inputs: Any) -> tuple[Memory, Any]:

@@ -19,9 +19,14 @@ class TypeSpec(Settings, frozen=True):
     pooling: Pooling = "mean"
     likelihood: str = "gaussian"
     predicts: Literal["change", "value"] = "change"
-    features: Literal["plain", "centred", "body"] = "plain"
-    """The values standardised; only centred, with no flags for missing ones, which suits many binary features; or a
-    skeleton's pose and its place beside the skeletons that it sees."""
+    features: Literal["plain", "centred", "body", "posture"] = "plain"
+    """The values standardised; only centred, with no flags for missing ones, which suits many binary features; a
+    skeleton's pose and its place beside the skeletons that it sees; or, for untidy recordings, such a pose in the
+    body's own size and with short gaps bridged."""
+    heading: Literal["kept", "aligned", "ignored"] = "kept"
+    """For "posture": keep the data's axes; turn the body to one heading and give that as a feature; or only turn it."""
+    twins: tuple[str, ...] = ()
+    """Types that hold other values of the same entities. Each entity is given its own, unpooled."""
 
 
 class Architecture(Settings, frozen=True):
@@ -60,11 +65,13 @@ class Spec(Settings, frozen=True):
     def __post_init__(self) -> None:
         names = [kind.name for kind in self.schema.types]
         for name, settings in self.architecture.types.items():
-            for unknown in {name, *settings.sees} - set(names):
+            for unknown in {name, *settings.sees, *settings.twins} - set(names):
                 raise ValueError(f'The data has no entity type "{unknown}". Use one of: {", ".join(names)}')
         for kind in self.schema.types:
-            if kind.skeleton is None and self.of(kind).features == "body":
+            if kind.skeleton is None and self.of(kind).features in ("body", "posture"):
                 raise ValueError(f'"{kind.name}" has no skeleton, so its features must be "plain" or "centred"')
+            if self.of(kind).features == "posture" and kind.skeleton and not kind.skeleton.rest:
+                raise ValueError(f'"{kind.name}" has no rest pose, which "posture" features need')
 
     def __hash__(self) -> int:
         return hash(msgspec.json.encode(self, order="sorted"))

@@ -10,7 +10,15 @@ from jaxtyping import Array
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.distributions import LIKELIHOODS, gaussian_kl
 from svrnn_jax.losses import FrameTerms, reconstruction_loss
-from svrnn_jax.model.features import Observation, blank_observation, feature_count, from_target, observation, target
+from svrnn_jax.model.features import (
+    Observation,
+    blank_observation,
+    feature_count,
+    followed,
+    from_target,
+    observation,
+    target,
+)
 from svrnn_jax.model.geometry import as_values
 from svrnn_jax.model.networks import networks
 from svrnn_jax.model.noise import Noise
@@ -90,7 +98,7 @@ def slots_of(frames: Frame) -> dict[str, int]:
 def step(model: Model, state: State, frame: Frame, noise: Noise) -> tuple[State, Evidence]:
     """Take in one frame. Its known labels are fed to the model, and the rest are inferred."""
     previous, last_features = forget(frame.first, (state.previous, state.features))
-    current = observation(model.spec, frame)
+    current = followed(model.spec, previous.tracks, observation(model.spec, frame))
     percept = perceive(model, previous, current, frame.mirrored, noise)
     memory, history, posterior = recur(model, state.memory, previous.present, frame.first, percept, frame.labels, noise)
     evidence = explain(model, history, last_features, previous, current, posterior, noise)
@@ -128,6 +136,7 @@ def accept(model: Model, state: State, proposal: Proposal, given: Frame | None, 
             {name: select(seen, known.points[name], points[name]) for name, seen in known.seen.items()},
             {name: seen | previous.seen[name] for name, seen in known.seen.items()},
         )
+    current = followed(spec, previous.tracks, current)
     percept = perceive(model, previous, current, state.mirrored, noise)
     if given:
         inferred = infer(model, history, percept, draw.labels, noise).latents

@@ -9,17 +9,19 @@ import jax.numpy as jnp
 import msgspec
 
 from svrnn_jax.data.batching import blank_frames
+from svrnn_jax.data.intake import Intake
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.features import Scale
 from svrnn_jax.model.initialise import initial_model
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
+from svrnn_jax.pipelines.calibration import Calibration
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.settings import Settings, to_json
 from svrnn_jax.training.checkpoints import restore_tree, save_tree
 
-FORMAT_VERSION = 2
-"""Format 1 has fewer settings, and the defaults of the others describe it."""
+FORMAT_VERSION = 3
+"""Formats 1 and 2 have fewer settings, and the defaults of the others describe them."""
 _REMEDY = "Copy the model again, or train a new one."
 
 
@@ -38,6 +40,9 @@ class _Description(Settings, frozen=True):
     specification: Spec
     pipeline: Pipeline
     normalisation: dict[str, dict[str, _SavedScale]]
+    intake: Intake | None = None
+    calibration: dict[str, Calibration] = {}
+    trained_on: tuple[str, ...] = ()
 
 
 def save_model(predictor: Predictor, folder: str | Path) -> None:
@@ -49,7 +54,8 @@ def save_model(predictor: Predictor, folder: str | Path) -> None:
         name: {group: _SavedScale(scale.mean.tolist(), scale.deviation.tolist()) for group, scale in groups.items()}
         for name, groups in model.scales.items()
     }
-    description = _Description(FORMAT_VERSION, ("svrnn",), model.spec, predictor.pipeline, normalisation)
+    own = (predictor.intake, predictor.calibration, predictor.trained_on)
+    description = _Description(FORMAT_VERSION, ("svrnn",), model.spec, predictor.pipeline, normalisation, *own)
     partial = folder.with_name(f".{folder.name}.part")
     shutil.rmtree(partial, ignore_errors=True)
     save_tree(partial / "arrays", model.params)
@@ -64,7 +70,9 @@ def load_model(folder: str | Path) -> Predictor:
         folder /= "model"
     path = folder / "model.json"
     if not path.is_file():
-        raise UserError(f"{folder} has no model.json. Give a model folder, such as WORKDIR/fold_1/model.")
+        raise UserError(
+            f"{folder} has no model.json. Give a model folder, such as WORKDIR/model or WORKDIR/fold_1/model."
+        )
     try:
         version = msgspec.json.decode(path.read_bytes(), type=_Version).format_version
         if version > FORMAT_VERSION:
@@ -81,4 +89,5 @@ def load_model(folder: str | Path) -> Predictor:
         raise UserError(f"{path} cannot be read: {str(error).splitlines()[0]}. {_REMEDY}") from error
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
     params = restore_tree(folder / "arrays", shapes.params, device, _REMEDY)
-    return Predictor(Model(spec, params, scales), description.pipeline)
+    own = (description.intake, description.calibration, description.trained_on)
+    return Predictor(Model(spec, params, scales), description.pipeline, *own)

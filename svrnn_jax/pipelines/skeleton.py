@@ -1,7 +1,7 @@
 """The SVRNN as a whole pipeline: recordings in, a model that labels and continues recordings out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jax
@@ -9,10 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from svrnn_jax.data.batching import make_store
+from svrnn_jax.data.clock import Clock
+from svrnn_jax.data.intake import BODY_RADIUS, Intake
 from svrnn_jax.data.recording import Recording, Schema, smooth
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
+from svrnn_jax.pipelines.calibration import Calibration, tempered
 from svrnn_jax.pipelines.neighbours import neighbour_graph
 from svrnn_jax.pipelines.self_training import model_labelled
 from svrnn_jax.settings import Amount, Count, Settings, Size
@@ -48,10 +51,33 @@ class Predictor:
 
     model: Model
     pipeline: Pipeline
+    intake: Intake | None = None
+    """For a model that was trained on someone's files."""
+    calibration: dict[str, Calibration] = field(default_factory=dict)
+    """By level."""
+    trained_on: tuple[str, ...] = ()
+    """The fingerprints of the labelled readings."""
+
+    @property
+    def expects(self) -> Intake:
+        """What the model expects of a file. A benchmark's model expects its own skeleton, unit and rate."""
+        if self.intake:
+            return self.intake
+        schema = self.model.spec.schema
+        kind, scales = schema.types[0], self.model.scales[schema.types[0].name]
+        if len(schema.types) > 1 or kind.skeleton is None:
+            raise UserError("This model reads only its benchmark's own features. Make one with `svrnn train DATA`.")
+        centre, deviation = map(np.asarray, scales.get("pose") or scales.get("value") or (np.ones((1, 1)), 0))
+        size = np.sqrt(np.square(centre - centre.mean(axis=0)).sum(axis=1).mean() + np.square(deviation).mean())
+        return Intake(kind.skeleton.joints, radius=float(size) or BODY_RADIUS, any_size=False, clock=Clock(schema.fps))
 
     def recognise(self, recordings: Sequence[Recording]) -> list[Beliefs]:
         """Class probabilities at every frame."""
-        return recognise(self.model, self.pipeline.passes, self._prepared(recordings), self._key())
+        found = recognise(self.model, self.pipeline.passes, self._prepared(recordings), self._key())
+        for beliefs in found:
+            for level, calibration in self.calibration.items():
+                beliefs.current[level] = tempered(beliefs.current[level], calibration.frames)
+        return found
 
     def anticipate(self, recordings: Sequence[Recording], steps: int, futures: int = 20) -> list[Outlook]:
         """At every frame, the class probabilities of each of the next `steps`, averaged over sampled futures."""

@@ -11,6 +11,7 @@ from svrnn_jax.report.blocks import Animation, Scene
 WIDTH, HEIGHT, _MARGIN, _TITLE = 320, 280, 12, 24
 GIVEN = "#9aa3ab"
 _REAL, _GENERATED = ("#1b7f4b", "#5fae3a"), ("#1f6fb2", "#7a5cc9")
+_ENTITIES = ("#1f6fb2", "#d9730d", "#1b7f4b", "#c0392b", "#7a5cc9", "#8c564b")
 _SLOW_MOTION, _HELD_SECONDS = 2, 1 / 3
 Clip = Float[np.ndarray, "time entities joints axes"]
 
@@ -32,20 +33,31 @@ def animate(
     return Animation(scenes, caption, round(_SLOW_MOTION * len(frames) / fps, 3), round(seen / len(frames), 4))
 
 
+def play(skeleton: Skeleton, clip: Clip, caption: str, seconds: float) -> Animation:
+    """One recording, with a colour for each entity."""
+    [paths] = sticks(skeleton, [clip])
+    colours = [_ENTITIES[slot % len(_ENTITIES)] for slot in range(len(paths))]
+    return Animation([Scene("", paths, colours)], caption, round(seconds, 3), 0)
+
+
 def sticks(skeleton: Skeleton, clips: list[Clip]) -> list[list[list[str]]]:
     """Paths by clip, entity and frame, seen from the front. All clips get the same view, so they can be compared."""
     vertical = ({0, 1, 2} - set(skeleton.ground)).pop() if skeleton.dimensions == 3 else 1
     views = np.array(clips)[..., [skeleton.ground[0], vertical]] * [1, -1]
-    low, high = views.reshape(-1, 2).min(axis=0), views.reshape(-1, 2).max(axis=0)
+    low, high = np.nanmin(views.reshape(-1, 2), axis=0), np.nanmax(views.reshape(-1, 2), axis=0)
     size = np.array([WIDTH, HEIGHT - _TITLE])
     scale = np.min((size - 2 * _MARGIN) / np.maximum(high - low, 1e-9))
-    pixels = np.rint((views - (low + high) / 2) * scale + size / 2 + [0, _TITLE]).astype(int)
+    pixels = np.nan_to_num(np.rint((views - (low + high) / 2) * scale + size / 2 + [0, _TITLE]), nan=-1).astype(int)
     return [[[_path(skeleton, pose) for pose in entity] for entity in clip.swapaxes(0, 1)] for clip in pixels]
 
 
 def _path(skeleton: Skeleton, pose: np.ndarray) -> str:
-    path = "".join("M{} {}L{} {}".format(*pose[start], *pose[end]) for start, end in skeleton.bones)
-    if "head" in skeleton.joints:
+    """A missing joint is at -1, and one with no bone to draw is a dot."""
+    seen = set(np.flatnonzero(pose[:, 0] >= 0).tolist())
+    bones = [bone for bone in skeleton.bones if seen.issuperset(bone)]
+    bones += [(joint, joint) for joint in sorted(seen.difference(*bones))]
+    path = "".join("M{} {}L{} {}".format(*pose[start], *pose[end]) for start, end in bones)
+    if "head" in skeleton.joints and skeleton.joints.index("head") in seen:
         x, y = pose[skeleton.joints.index("head")]
         path += f"M{x - 6} {y}a6 6 0 1 0 12 0a6 6 0 1 0 -12 0"
-    return path
+    return path or "M0 0"

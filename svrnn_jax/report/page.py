@@ -1,16 +1,13 @@
 """`report.html`: one self-contained page about an experiment."""
 
-import re
 from pathlib import Path
 
-import jinja2
 import numpy as np
-from markupsafe import Markup, escape
 
 from svrnn_jax.evaluation.experiment import Results
-from svrnn_jax.report import animation, clips, detection, levels, motion, plots
+from svrnn_jax.report import clips, detection, levels, motion, plots
 from svrnn_jax.report.blocks import Picture, Section
-from svrnn_jax.storage import write_text
+from svrnn_jax.report.render import write_page
 
 _PARTS = {"clips": clips, "detection": detection, "levels": levels, "motion": motion}
 _CURVES = {
@@ -29,19 +26,14 @@ def headline(results: Results) -> list[Section]:
 
 
 def write_report(results: Results, path: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("svrnn_jax.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["with_code"] = lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text))))
     own = _PARTS[results.experiment.evaluation.protocol].sections(results)
+    dataset, folds = results.dataset, len(results.folds)
+    lead = (
+        f"{len(dataset.recordings)} recordings ({dataset.credit}). One model for each fold, seed "
+        f"{results.experiment.seed}, scored after its last step with every label hidden."
+    ) + f" Scores are the mean ± standard deviation over {folds} folds." * (folds > 1)
     sections = [*headline(results), *own, _learning_curves(results)]
-    page = environment.get_template("report.html").render(
-        results=results,
-        sections=[one for one in sections if one.table or one.pictures or one.animations],
-        view=f"0 0 {animation.WIDTH} {animation.HEIGHT}",
-        given=animation.GIVEN,
-    )
-    write_text(path, page)
+    write_page(path, f"SVRNN on {dataset.title}", lead, results.metrics["notes"], sections)
 
 
 def _learning_curves(results: Results) -> Section:

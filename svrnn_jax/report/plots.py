@@ -44,7 +44,7 @@ def learning_curve(title: str, folds: Mapping[int, np.ndarray], legend: bool) ->
 
 @matplotlib.rc_context(_STYLE)
 def confusion(counts: np.ndarray, classes: Sequence[str]) -> str:
-    figure = Figure(figsize=(5, 4.4))
+    figure = Figure(figsize=np.array([5, 4.4]) * max(len(classes) / 14, 1))
     axes = figure.subplots()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(*2 * [np.arange(len(classes))], shares, cmap="Blues", vmin=0, vmax=1)

@@ -82,7 +82,7 @@ def _futures(
         for lane, index in enumerate(group.indices):
             past = recordings[index]
             own = {name: values[name][lane, :, :, : len(entities)] for name, entities in past.entities.items()}
-            blank = replace(past, frames=past.frames[-1] + 1 + np.arange(frames), labels={})
+            blank = replace(past, frames=past.frames[-1] + 1 + np.arange(frames), times=None, labels={})
             found[index] = [
                 replace(blank, values=dict(zip(own, one, strict=True))) for one in zip(*own.values(), strict=True)
             ]

@@ -21,8 +21,8 @@ from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, sl
 from svrnn_jax.settings import Count, Settings
 
 LANES = 16
-CHUNK = 16
-"""Recordings run side by side in pieces of this many frames, so one compiled program serves every length."""
+CHUNK, LONG_CHUNK = 16, 256
+"""Recordings run side by side in pieces of this many frames, so two compiled programs serve every length."""
 
 
 class Passes(Settings, frozen=True):
@@ -83,8 +83,10 @@ def watch(
         rows = np.arange(lanes) % len(indices)
         blank = jax.tree.map(lambda leaf: np.zeros((len(passes.mirrored), lanes, *leaf.shape), leaf.dtype), shapes)
         state, chunks = blank, []
-        for start in range(0, store.lengths.max(), CHUNK):
-            frames = aligned_batch(store, rows, start + np.arange(CHUNK))
+        # Noise is drawn for each piece, so with noise the length of the pieces must not depend on the recording.
+        size = CHUNK if passes.samples or reach.steps > 1 or store.lengths.max() < 8 * LONG_CHUNK else LONG_CHUNK
+        for start in range(0, store.lengths.max(), size):
+            frames = aligned_batch(store, rows, start + np.arange(size))
             found = _watch_chunk(model, passes, reach, state, frames, store.lengths[rows], start, key)
             state, chunk = jax.device_get(found)
             chunks.append(chunk)
@@ -110,13 +112,13 @@ def _watch_chunk(
     start: int,
     key: PRNGKeyArray,
 ) -> tuple[State, tuple[Arrays, Arrays]]:
-    spec = model.spec
+    spec, size = model.spec, frames.first.shape[1]
     frames = frames._replace(labels=jax.tree.map(lambda labels: jnp.full_like(labels, UNKNOWN), frames.labels))
 
     def lane(mirrored: ArrayLike, key: PRNGKeyArray, state: State, frames: Frame, length: Array) -> Any:
-        noise = passes.noise(spec, key, slots_of(frames), CHUNK)
-        after, evidence = observe(model, state, mirror(spec.schema, frames, jnp.full(CHUNK, mirrored)), noise)
-        last = jax.tree.map(lambda leaf: leaf[jnp.clip(length - start - 1, 0, CHUNK - 1)], after)
+        noise = passes.noise(spec, key, slots_of(frames), size)
+        after, evidence = observe(model, state, mirror(spec.schema, frames, jnp.full(size, mirrored)), noise)
+        last = jax.tree.map(lambda leaf: leaf[jnp.clip(length - start - 1, 0, size - 1)], after)
         current = jax.vmap(partial(beliefs, spec))(evidence.posterior_logits)
         following = jax.vmap(partial(_outlook, model, passes, reach, key))(after)
         return select(length > start, last, state), (current, following)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from tensorboardX import SummaryWriter
 
 from svrnn_jax.data.batching import Frame, Packing, Store, packed_batch
 from svrnn_jax.errors import UserError
@@ -51,6 +50,9 @@ def train(
     if done == settings.steps:
         progress(done, float(np.asarray(state.curves.loss)[done - 1]))
         return state
+    # Imported late, because it takes a second and prediction never needs it.
+    from tensorboardX import SummaryWriter
+
     batches = batches_from(done)
     with _COMPILING:
         update = train_steps.lower(stage, key, state, batches, 0).compile()

@@ -14,7 +14,7 @@ def test_runs_and_frame_labels_undo_each_other():
     [
         ([(1, 4), (3, 6)], "900111999"),
         ([(1, 5), (3, 7)], "900??1199"),
-        ([(0, 8), (3, 5)], "???11???9"),
+        ([(0, 8), (3, 5)], "000??0009"),
     ],
 )
 def test_overlaps_give_no_doubtful_label(spans, expected):

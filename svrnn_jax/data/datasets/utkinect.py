@@ -89,6 +89,17 @@ def parse_ranges(source: Source) -> dict[str, dict[int, tuple[int, int, int]]]:
     return ranges
 
 
+def _labels(segments: list[Segment], frames: int, gap: int) -> np.ndarray:
+    """A segment that holds all of another gives no labels, because one of its ends must have been mistyped."""
+    holders = [
+        one for one in segments if any(other != one and 1 < other.length == one.overlap(other) for other in segments)
+    ]
+    labels = frame_labels([one for one in segments if one not in holders], frames, gap)
+    for holder in holders:
+        labels[holder.span][labels[holder.span] == gap] = UNKNOWN
+    return labels
+
+
 def load(settings: Data, data_dir: Path | None) -> Dataset:
     folds = Utkinect(data_dir, settings.url or URL).read().values()
     classes = (*CLASSES, BACKGROUND) if settings.background else CLASSES
@@ -99,7 +110,7 @@ def load(settings: Data, data_dir: Path | None) -> Dataset:
             Segment(int(label), int(np.searchsorted(frames, first)), int(np.searchsorted(frames, last, "right")))
             for label, first, last in sorted(example["ranges"], key=lambda row: row[1])
         ]
-        labels = frame_labels(segments[name], len(frames), gap=len(CLASSES) if settings.background else UNKNOWN)
+        labels = _labels(segments[name], len(frames), gap=len(CLASSES) if settings.background else UNKNOWN)
         values = {"person": joints - np.tile(joints[..., :3], _SIZE // 3) if settings.centred else joints}
         recordings.append(
             Recording(name, frames, values, {"person": ("person",)}, {"action": labels[:, None]}, (name[:3],))

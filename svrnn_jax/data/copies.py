@@ -1,0 +1,43 @@
+"""Which files are versions of one recording, by their names and by their contents."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from svrnn_jax.data.anatomy import mean, median
+from svrnn_jax.data.reading import Reading
+
+_EXTENSION = r"\.(mp4|avi|mov|mkv|mpe?g|m4v|wmv|webm|mts|wav|csv|tsv|txt|npy|npz|bvh|h5|slp|skeleton|eaf|xlsx)"
+_SUFFIX = re.compile(
+    rf"(dlc_.*|deepcut_.*|\.predictions.*|\.analysis|{_EXTENSION}|[ _.-]+(filtered|smoothed|smooth|raw|interpolated"
+    r"|cleaned|clean|copy|reencoded?|keypoints|landmarks|labels|labell?ed|annotations|events))+$"
+)
+_ALIKE = 0.1
+"""Copies differ by less than this share of their own movement."""
+_NEIGHBOURS = 8
+
+
+def stem(name: str) -> str:
+    """A name in lower case, without a video's extension or what a tracker or a filter appended."""
+    folded = name.strip().replace("\\", "/").casefold()
+    return _SUFFIX.sub("", folded).rstrip("_") or folded
+
+
+def copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
+    """Indices of files with one `stem`, or with nearly the same values."""
+    first: dict[str, int] = {}
+    shapes = defaultdict(list)
+    for index, reading in enumerate(readings):
+        if first.setdefault(stem(reading.name), index) != index:
+            yield first[stem(reading.name)], index
+        values = next(iter(reading.values.values()))
+        shapes[values.shape].append((index, values[:: -(-len(values) // 64)]))
+    for alike in shapes.values():
+        alike.sort(key=lambda one: np.nan_to_num(median(one[1])))
+        for place, (index, sample) in enumerate(alike[:-1]):
+            movement = median(np.abs(sample - mean(sample, 0)))
+            for other, compared in alike[place + 1 : place + 1 + _NEIGHBOURS]:
+                if median(np.abs(sample - compared)) < _ALIKE * movement:
+                    yield index, other

@@ -1,0 +1,64 @@
+"""Showing what was read."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from svrnn_jax.data.intake import LEAST_CONFIDENCE
+from svrnn_jax.data.labels.timeline import Gaps, lay_labels
+from svrnn_jax.data.names import listed
+from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.survey import survey
+from svrnn_jax.errors import UserError
+from svrnn_jax.report import readings as report
+from svrnn_jax.report.bands import timeline_sections
+from svrnn_jax.report.blocks import Section, Table, as_text
+from svrnn_jax.report.render import write_page
+from svrnn_jax.workflows.inputs import Data, Labels, notes_of, read, with_labels
+from svrnn_jax.workflows.outputs import writing_results
+
+_MOST_ROWS, _MOST_ANIMATIONS = 1000, 6
+
+
+class Inspection(NamedTuple):
+    readings: list[Reading]
+    table: pd.DataFrame
+    """A row for each recording."""
+    text: str
+
+
+def inspect(
+    data: Data,
+    labels: Labels = None,
+    *,
+    out: str | Path | None = None,
+    gaps: Gaps | None = None,
+    fps: float | None = None,
+    confidence: float = LEAST_CONFIDENCE,
+) -> Inspection:
+    """Read recordings and labels as `train` would. With `out`, write a page with animations into that folder."""
+    readings, notes = with_labels(read(data, fps=fps, confidence=confidence), labels)
+    readings, levels, label_notes = lay_labels(readings, gaps or "unlabelled")
+    notes, table = [*notes_of(readings), *notes, *label_notes], report.overview(readings)
+    sections = [Section("Recordings", table=report.overview_table(table, _MOST_ROWS))]
+    kinds: dict[tuple[str, ...], str] = {}
+    for reading in readings:
+        kinds.setdefault(reading.joints + reading.columns, reading.name)
+    rows = [[name, listed(columns, 200)] for columns, name in list(kinds.items())[:_MOST_ANIMATIONS]]
+    sections.append(Section("Joints and features", table=Table(["first in", "names"], rows, prose=True)))
+    try:
+        derived = Table(["setting", "value"], report.anatomy_rows(*survey(readings, levels)), prose=True)
+        sections.append(Section("What training would derive", table=derived))
+    except UserError as error:
+        notes.append(f"These cannot train one model. {error}")
+    if levels:
+        sections.append(Section("Labels", table=report.class_table(levels, readings)))
+    text = as_text(sections, notes)
+    if out is not None:
+        shown = [one for reading in readings[:_MOST_ANIMATIONS] if (one := report.animation(reading))]
+        sections.insert(0, Section("As read", "Missing joints are not drawn.", animations=shown, least_width=300))
+        sections += timeline_sections(levels, readings, (), "Labelled stretches", "White is unlabelled.")
+        with writing_results(Path(out), "--out", ["report.html"]):
+            write_page(Path(out, "report.html"), "Recordings", f"{len(readings)} in all.", notes, sections)
+    return Inspection(readings, table, text)
