@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from svrnn_jax.data.datasets import Data, load_dataset
+from svrnn_jax.data.segments import runs
 
 _LIMBS = ("elbow", "wrist", "hand", "knee", "ankle", "foot")
 MSR_JOINTS = (
@@ -35,17 +36,19 @@ def write_table(path: Path, joints: Sequence[str], frames: np.ndarray, points: n
     table.to_csv(path, index=False, float_format="%.6g")
 
 
-def write_benchmark(name: str, data_dir: Path, out: Path) -> None:
+def write_benchmark(data: Data, data_dir: Path, out: Path) -> None:
     """Its first fold."""
-    dataset, rows = load_dataset(Data(name), data_dir), []
+    dataset, rows = load_dataset(data, data_dir), []
     skeleton, classes = dataset.schema.types[0].skeleton, dataset.schema.levels[0].classes
     assert skeleton
     for one in dataset.recordings:
         side, own = "test" if one.name in dataset.test_folds[0] else "train", one.name.replace("/", "_")
         write_table(out / side / f"{own}.csv", skeleton.joints, one.frames, one.values["person"])
-        spans = dataset.segments.get(one.name) or [(one.labels["action"][0, 0], 0, len(one))]
+        spans = dataset.segments.get(one.name) or runs(one.labels["action"][:, 0])
         rows += [(own, one.frames[a], one.frames[b - 1], classes[label], own.split("_")[0]) for label, a, b in spans]
-    pd.DataFrame(rows, columns=["recording", "start", "end", "label", "subject"]).to_csv(out / "labels.csv", index=False)
+    pd.DataFrame(rows, columns=["recording", "start", "end", "label", "subject"]).to_csv(
+        out / "labels.csv", index=False
+    )
 
 
 def write_msr(data_dir: Path, out: Path) -> None:
@@ -80,8 +83,8 @@ def main() -> None:
     parser.add_argument("--data_dir", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    for name in ("sbu", "utkinect"):
-        write_benchmark(name, arguments.data_dir, arguments.out / name)
+    for data in (Data("sbu"), Data("utkinect")):
+        write_benchmark(data, arguments.data_dir, arguments.out / data.name)
     write_msr(arguments.data_dir, arguments.out)
     write_rats(arguments.data_dir, arguments.out / "rats")
 

@@ -93,7 +93,7 @@ def as_numbers(cells: pd.Series, mark: str, place: Callable[[int], str]) -> np.n
         grouped = text.str.fullmatch(_GROUPED % f"[{group}]" + rf"(?:[{mark}]\d*)?")
         text = text.where(~grouped, text.str.replace(group, "", regex=False)).str.replace(mark, ".", regex=False)
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    for position in np.flatnonzero(~np.isfinite(numbers) & ~text.str.lower().isin(_MISSING).to_numpy()):
+    for position in np.flatnonzero(~np.isfinite(numbers) & ~text.str.lower().isin(_MISSING).to_numpy()).tolist():
         cell = typed.iloc[position]
         if not mark and looks_numeric(cell):
             raise UserError(f"{place(position)}: {cell} may have decimals or thousands. Use a point for decimals.")

@@ -79,7 +79,7 @@ def select(reading: Reading, joints: Sequence[str], columns: Sequence[str], want
         chosen[kind] = found
         if wanted:
             array = reading.points if kind == BODY else reading.signals
-            kept = array if found == list(range(len(own))) else array[:, :, found]
+            kept = array if found == list(range(len(own))) else array[:, :, np.array(found)]
             values[kind] = kept.reshape(*array.shape[:2], -1)
     order = {old: new for new, old in enumerate(chosen[BODY])}
     bones = tuple((order[start], order[end]) for start, end in reading.bones if {start, end} <= order.keys())

@@ -32,9 +32,11 @@ class _Case(NamedTuple):
     truth: Int[np.ndarray, "time"]
     line: Timeline | None
 
-    def spread(self, labels: Int[np.ndarray, "rows"]) -> Int[np.ndarray, "time"]:
+    @property
+    def found(self) -> Int[np.ndarray, "time"]:
         full = np.full(len(self.truth), UNKNOWN)
-        full[self.line.rows if self.line else []] = labels
+        if self.line:
+            full[self.line.rows] = self.line.current.argmax(axis=1)
         return full
 
 
@@ -44,7 +46,7 @@ def compare(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]
     if not cases:
         return None
     truth = np.concatenate([case.truth for case in cases])
-    found = np.concatenate([case.spread(case.line.current.argmax(axis=1) if case.line else []) for case in cases])
+    found = np.concatenate([case.found for case in cases])
     truth, found, unit = truth[truth != UNKNOWN], found[truth != UNKNOWN], "frames"
     scores = {"frame_accuracy": float(np.mean(truth == found))}
     if _are_clips(cases):

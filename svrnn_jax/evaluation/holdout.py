@@ -114,6 +114,6 @@ def _stratified(counts: np.ndarray, folds: int) -> list[np.ndarray]:
 
 
 def _unfairness(counts: np.ndarray, test: np.ndarray) -> tuple[int, int, float]:
-    """By the labels alone: the classes that training would lack, those that the test would, and how far it is from 1/5."""
+    """By the labels alone: the classes that training would lack, those that the test would, and its gap to 1/5."""
     held, total = counts[test].sum(axis=0), counts.sum(axis=0)
     return int((held == total).sum()), int((held == 0).sum()), abs(held.sum() / total.sum() - 1 / PARTS)

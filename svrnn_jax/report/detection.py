@@ -3,8 +3,9 @@
 import numpy as np
 
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN
-from svrnn_jax.evaluation.detection import LEAST_OVERLAP, PERCENTS, Timeline
+from svrnn_jax.evaluation.detection import PERCENTS, Timeline
 from svrnn_jax.evaluation.experiment import Results
+from svrnn_jax.evaluation.metrics import LEAST_OVERLAP
 from svrnn_jax.report import plots, scores
 from svrnn_jax.report.blocks import Picture, Section
 

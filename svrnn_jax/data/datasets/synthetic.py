@@ -23,7 +23,7 @@ _HANGING = np.array([0.05, -0.57, 0.03])
 
 
 @dataclass
-class _Moves:
+class Moves:
     """One person's script over time, in metres: x towards the partner, y up, z to the right."""
 
     advance: np.ndarray
@@ -34,14 +34,14 @@ class _Moves:
     """The right foot, from where walking would put it."""
 
     @staticmethod
-    def standing(frames: int) -> "_Moves":
-        return _Moves(np.zeros(frames), np.zeros(frames), np.tile(_HANGING, (2, frames, 1)), np.zeros((frames, 3)))
+    def standing(frames: int) -> "Moves":
+        return Moves(np.zeros(frames), np.zeros(frames), np.tile(_HANGING, (2, frames, 1)), np.zeros((frames, 3)))
 
     def reach(self, hands: slice | int, target: tuple[float, float, float], amount: np.ndarray) -> None:
         self.hands[hands] += amount[:, None] * (np.array(target) - _HANGING)
 
 
-_BOTH, _RIGHT_HAND = slice(None), 1
+_BOTH, RIGHT_HAND = slice(None), 1
 
 
 def _ramp(time: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -49,53 +49,53 @@ def _ramp(time: np.ndarray, start: float, end: float) -> np.ndarray:
     return share**2 * (3 - 2 * share)
 
 
-def _pulse(time: np.ndarray, start: float, peak: float, end: float) -> np.ndarray:
+def pulse(time: np.ndarray, start: float, peak: float, end: float) -> np.ndarray:
     return _ramp(time, start, peak) - _ramp(time, peak, end)
 
 
-def _approach(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+def _approach(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
     actor.advance += (gap - 0.55) * _ramp(time, 0, 1)
 
 
-def _depart(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+def _depart(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
     actor.advance -= 0.9 * _ramp(time, 0, 1)
 
 
-def _kick(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
-    swing = _pulse(time, 0.2, 0.55, 0.9)
+def _kick(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
+    swing = pulse(time, 0.2, 0.55, 0.9)
     actor.advance += (gap - 1.0) * _ramp(time, 0, 0.4)
     actor.kick += swing[:, None] * [0.7, 0.55, 0]
     actor.lean -= 0.25 * swing
     partner.advance -= 0.3 * _ramp(time, 0.45, 0.9)
 
 
-def _strike(hands: slice | int, height: float) -> Callable[[np.ndarray, float, _Moves, _Moves], None]:
-    def script(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+def _strike(hands: slice | int, height: float) -> Callable[[np.ndarray, float, Moves, Moves], None]:
+    def script(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
         actor.advance += (gap - 0.8) * _ramp(time, 0, 0.55)
-        actor.reach(hands, (0.58, height, -0.08), _pulse(time, 0.15, 0.6, 1.1))
-        actor.lean += 0.2 * _pulse(time, 0.2, 0.6, 1)
+        actor.reach(hands, (0.58, height, -0.08), pulse(time, 0.15, 0.6, 1.1))
+        actor.lean += 0.2 * pulse(time, 0.2, 0.6, 1)
         partner.advance -= 0.45 * _ramp(time, 0.55, 1)
-        partner.lean -= 0.25 * _pulse(time, 0.5, 0.7, 1)
+        partner.lean -= 0.25 * pulse(time, 0.5, 0.7, 1)
 
     return script
 
 
-def _shake_hands(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+def _shake_hands(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
     for person, start in ((actor, 0.0), (partner, 0.15)):
         person.advance += (gap - 0.9) / 2 * _ramp(time, start, 0.55)
-        person.reach(_RIGHT_HAND, (0.42, -0.3, -0.18), _ramp(time, start + 0.1, 0.55))
-        person.hands[_RIGHT_HAND, :, 1] += 0.06 * np.sin(30 * time) * _ramp(time, 0.5, 0.6)
+        person.reach(RIGHT_HAND, (0.42, -0.3, -0.18), _ramp(time, start + 0.1, 0.55))
+        person.hands[RIGHT_HAND, :, 1] += 0.06 * np.sin(30 * time) * _ramp(time, 0.5, 0.6)
 
 
-def _hug(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
+def _hug(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
     for person, start, height in ((actor, 0.0, -0.02), (partner, 0.15, -0.25)):
         person.advance += (gap - 0.38) / 2 * _ramp(time, start, 0.8)
         person.reach(_BOTH, (0.48, height, 0.08), _ramp(time, start + 0.15, 0.75))
 
 
-def _bow(time: np.ndarray, gap: float, actor: _Moves, partner: _Moves) -> None:
-    actor.lean += 0.75 * _pulse(time, 0.05, 0.5, 0.95)
-    partner.lean += 0.4 * _pulse(time, 0.3, 0.7, 1.1)
+def _bow(time: np.ndarray, gap: float, actor: Moves, partner: Moves) -> None:
+    actor.lean += 0.75 * pulse(time, 0.05, 0.5, 0.95)
+    partner.lean += 0.4 * pulse(time, 0.3, 0.7, 1.1)
 
 
 SCRIPTS = {
@@ -106,7 +106,7 @@ SCRIPTS = {
     "shaking hands": _shake_hands,
     "hugging": _hug,
     "bowing": _bow,
-    "punching": _strike(_RIGHT_HAND, 0.05),
+    "punching": _strike(RIGHT_HAND, 0.05),
 }
 
 
@@ -121,7 +121,7 @@ def _limb(base: np.ndarray, goal: np.ndarray, upper: float, lower: float, bend: 
     return [base, base + run * along + np.sqrt(upper**2 - run**2) * across, base + distance * along]
 
 
-def _body(moves: _Moves, rng: np.random.Generator) -> np.ndarray:
+def body(moves: Moves, rng: np.random.Generator) -> np.ndarray:
     """Time × joints × axes, in the order of `kinect.SKELETON`."""
     time = np.arange(len(moves.lean))[:, None] / FPS
 
@@ -152,12 +152,12 @@ def scene(action: str, heights: np.ndarray, rng: np.random.Generator) -> np.ndar
     frames = int(rng.integers(18, 33))
     time = np.linspace(rng.uniform(-0.12, 0.05), rng.uniform(0.85, 1.1), frames)
     gap = rng.uniform(1.1, 1.7)
-    moves = [_Moves.standing(frames), _Moves.standing(frames)]
+    moves = [Moves.standing(frames), Moves.standing(frames)]
     SCRIPTS[action](time, gap, *moves)
     left_handed = rng.random() < 0.2
     people = []
     for person, height, facing in zip(moves, heights, (1, -1), strict=True):
-        joints = _body(person, rng)
+        joints = body(person, rng)
         if left_handed:
             pairs = np.array(kinect.SKELETON.mirror_pairs)
             joints[:, pairs] = joints[:, pairs[:, ::-1]]

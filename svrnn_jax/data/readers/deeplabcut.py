@@ -32,9 +32,9 @@ def read(sheet: Sheet) -> Detections:
     grid = read_grid(sheet, [" ".join(key) for key in keys], len(headings)).without_empty_rows()
     parts = [*"xy", *"z" * ("z" in coords), "likelihood"]
     wanted = [(owner, joint, part) for owner in entities for joint in joints for part in parts]
-    values = np.full((len(grid.table), len(wanted)), np.nan)
-    values[:, [key in place for key in wanted]] = grid.numbers([place[key] for key in wanted if key in place])
-    values = values.reshape(len(values), len(entities), len(joints), len(parts))
+    cells = np.full((len(grid.table), len(wanted)), np.nan)
+    cells[:, [key in place for key in wanted]] = grid.numbers([place[key] for key in wanted if key in place])
+    values = cells.reshape(len(cells), len(entities), len(joints), len(parts))
     points = values[..., :-1]
     if "z" not in coords and np.nanmin(points, initial=0) > -0.1 * np.nanmax(points, initial=0):
         points[(points < 0).any(axis=-1)] = np.nan

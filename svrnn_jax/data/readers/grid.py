@@ -35,7 +35,7 @@ class Grid(NamedTuple):
 
     def frames(self, column: int) -> Int[np.ndarray, "rows"]:
         frames = self.numbers([column])[:, 0]
-        for position in np.flatnonzero(~((frames == np.round(frames)) & (np.abs(frames) < 2**53))):
+        for position in np.flatnonzero(~((frames == np.round(frames)) & (np.abs(frames) < 2**53))).tolist():
             raise UserError(f"{self.place(column)(position)}: a frame needs a whole number. Seconds go under `time`.")
         return frames.astype(np.int64)
 

@@ -67,8 +67,8 @@ def _detections(grid: Grid, columns: Layout, place: str) -> Detections:
         raise UserError(f"{place} has no frames. Leave it out.")
     entities, listed = np.zeros(len(grid.table), int), ["0"]
     if "entity" in roles:
-        typed = grid.text(roles["entity"])
-        entities, listed = pd.factorize(np.where(typed == "", None, typed))
+        typed = pd.Series(grid.text(roles["entity"]))
+        entities, listed = pd.factorize(typed.mask(typed == ""))
         listed = list(listed) or ["0"]
         entities = np.maximum(entities, 0) if len(listed) == 1 else entities
     frames, times = _clock(grid, roles, entities)
