@@ -52,11 +52,16 @@ def write_example(out: Path, rounds: int = 3) -> None:
     pd.DataFrame(rows, columns=["recording", "start", "end", "label"]).to_csv(out / "labels.csv", index=False)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def new_folder(description: str) -> Path:
+    """From the command line."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("out", type=Path, help="a new folder")
     folder = parser.parse_args().out
     if folder.exists():
         parser.error(f"{folder} exists. Give a new folder.")
-    write_example(folder)
+    return folder
+
+
+if __name__ == "__main__":
+    write_example(folder := new_folder(__doc__))
     print(f"Wrote synthetic recordings at {FPS:g} frames a second into {folder}.")

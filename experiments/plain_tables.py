@@ -15,14 +15,8 @@ import numpy as np
 import pandas as pd
 
 from svrnn_jax.data.datasets import Data, load_dataset
+from svrnn_jax.data.datasets.kinect import MSR_JOINTS
 from svrnn_jax.data.segments import runs
-
-_LIMBS = ("elbow", "wrist", "hand", "knee", "ankle", "foot")
-MSR_JOINTS = (
-    *("left_shoulder", "right_shoulder", "neck", "spine", "left_hip", "right_hip", "hip_centre"),
-    *(f"{side}_{part}" for part in _LIMBS for side in ("left", "right")),
-    "head",
-)
 
 
 def write_table(path: Path, joints: Sequence[str], frames: np.ndarray, points: np.ndarray) -> None:

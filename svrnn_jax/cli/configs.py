@@ -9,7 +9,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation.settings import default_config, flatten, override
+from svrnn_jax.evaluation.settings import default_config, flatten, override, video_config
 from svrnn_jax.pipelines.recipe import Recipe
 
 _PREFIX = "--config."
@@ -58,6 +58,9 @@ def flag_changes(flags: Sequence[str]) -> dict[str, str]:
 
 def recipe_changes(config: ConfigDict) -> dict[str, Any]:
     """What a config changes from the defaults, less what belongs to its own data set."""
+    if "video" in config:
+        usual = flatten(video_config().video.to_dict())
+        return {name: value for name, value in flatten(config.video.to_dict()).items() if value != usual.get(name)}
     defaults = flatten(default_config().to_dict())
     return {
         name: value

@@ -1,6 +1,7 @@
 """Train on your recordings and labels, with a score from those held out."""
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--folds", type=int, metavar="N", help="cross-validate; 0 skips scoring (default: hold out 1/5)"
     )
     parser.add_argument("--config", metavar="NAME|FILE", help="its settings; with no DATA, run that experiment")
-    parser.add_argument("--data_dir", "--data-dir", type=Path, metavar="DIR", help="for an experiment's data set")
+    parser.add_argument(
+        "--data_dir",
+        "--data-dir",
+        type=Path,
+        default=os.environ.get("SVRNN_DATA_DIR") or None,
+        metavar="DIR",
+        help="for an experiment's data set (default: $SVRNN_DATA_DIR)",
+    )
     parser.epilog = "--config.any.field=VALUE changes a setting."
     parser.set_defaults(flags=[])
 

@@ -9,7 +9,7 @@ import numpy as np
 from svrnn_jax.data.anatomy import mean, median
 from svrnn_jax.data.reading import Reading
 
-_EXTENSION = r"\.(mp4|avi|mov|mkv|mpe?g|m4v|wmv|webm|mts|wav|csv|tsv|txt|npy|npz|bvh|h5|slp|skeleton|eaf|xlsx)"
+_EXTENSION = r"\.(mp4|avi|mov|mkv|mpe?g|m4v|wmv|webm|mts|wav|csv|tsv|txt|npy|npz|bvh|h5|slp|mat|skeleton|eaf|xlsx)"
 _SUFFIX = re.compile(
     rf"(dlc_.*|deepcut_.*|\.predictions.*|\.analysis|{_EXTENSION}|[ _.-]+(filtered|smoothed|smooth|raw|interpolated"
     r"|cleaned|clean|copy|reencoded?|keypoints|landmarks|labels|labell?ed|annotations|events))+$"
@@ -25,7 +25,19 @@ def stem(name: str) -> str:
     return _SUFFIX.sub("", folded).rstrip("_") or folded
 
 
-def copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
+def kin(readings: Sequence[Reading], by_subject: bool) -> np.ndarray:
+    """A group for each reading, which it shares with its copies and perhaps with its subjects' other readings."""
+    # Imported late, because prediction never needs them.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    first: dict[str, int] = {}
+    same = [(first.setdefault(name, index), index) for index, one in enumerate(readings) for name in one.subjects]
+    ends = np.array([*_copy_pairs(readings), *same * by_subject], int).reshape(-1, 2).T
+    return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(readings),) * 2), False)[1]
+
+
+def _copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
     """Indices of files with one `stem`, or with nearly the same values."""
     first: dict[str, int] = {}
     shapes = defaultdict(list)

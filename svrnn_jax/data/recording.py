@@ -119,6 +119,10 @@ class Recording:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def is_labelled(self) -> bool:
+        return any((own != UNKNOWN).any() for own in self.labels.values())
+
     def holders(self, level: Level) -> tuple[str, ...]:
         """The names of the entities that have a label at this level. The scene's name is empty."""
         return self.entities.get(level.entity_type, ()) if level.entity_type else ("",)

@@ -1,6 +1,6 @@
 """How well timelines agree with someone's labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,13 @@ def compare(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]
     for name, values in (("precision", precision), ("recall", recall)):
         scores |= {f"{name}_{label}": float(one) for label, one in zip(level.classes, values, strict=True) if one >= 0}
     return Agreement(level, unit, confusion, scores)
+
+
+def compare_all(
+    levels: Sequence[Level], readings: Sequence[Reading], methods: Mapping[str, Sequence[Timeline]]
+) -> dict[str, list[Agreement]]:
+    """For each method, the levels that have labels."""
+    return {name: [one for level in levels if (one := compare(level, readings, own))] for name, own in methods.items()}
 
 
 def class_scores(confusion: np.ndarray) -> list[Float[np.ndarray, "classes"]]:

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 
 from svrnn_jax.data.batching import entity_slots
 from svrnn_jax.data.datasets import load_dataset
-from svrnn_jax.data.recording import UNKNOWN, Dataset, Recording
+from svrnn_jax.data.recording import Dataset, Recording
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation import clips, detection, levels, motion
 from svrnn_jax.evaluation.metrics import metrics_file
 from svrnn_jax.evaluation.protocol import Scored, Trial
 from svrnn_jax.evaluation.settings import Experiment, checked_spec
-from svrnn_jax.evaluation.splits import fold_splits, validation_splits, with_few_labels
-from svrnn_jax.evaluation.threads import training_team
+from svrnn_jax.evaluation.splits import chosen_splits, split_notes, with_few_labels
 from svrnn_jax.evaluation.workdir import claim
 from svrnn_jax.pipelines.saved import save_model
 from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
@@ -26,6 +25,7 @@ from svrnn_jax.pipelines.tables import write_tables
 from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.training.objective import Terms
+from svrnn_jax.training.team import training_team
 from svrnn_jax.training.update import Training
 
 PROTOCOLS = {"clips": clips, "detection": detection, "levels": levels, "motion": motion}
@@ -75,7 +75,7 @@ def run_experiment(
             scored = protocol.score(trial, predictor)
         write_tables(scored.tables, folder)
         if _SUPERVISED_ONLY in recipes:
-            labelled = [one for one in trial.split.train if any((own != UNKNOWN).any() for own in one.labels.values())]
+            labelled = [one for one in trial.split.train if one.is_labelled]
             baseline = trained(number, _SUPERVISED_ONLY, labelled)[0]
             with scoring:
                 scores = protocol.score(
@@ -99,17 +99,12 @@ def run_experiment(
 
 
 def _trials(experiment: Experiment, dataset: Dataset, validation: bool) -> dict[int, Trial]:
-    splits = dict(enumerate(validation_splits(dataset) if validation else fold_splits(dataset), 1))
     trials = {}
-    for number in sorted(experiment.evaluation.folds or splits):
-        if number not in splits:
-            raise UserError(f"config.evaluation.folds: there is no fold {number}. Use 1 to {len(splits)}.")
+    for number, whole in chosen_splits(dataset, experiment.evaluation.folds, validation).items():
         rng = np.random.default_rng([experiment.seed, number])
-        split = with_few_labels(dataset.schema, splits[number], experiment.data.label_fraction, rng)
+        split = with_few_labels(dataset.schema, whole, experiment.data.label_fraction, rng)
         trials[number] = Trial(experiment.evaluation, dataset, split)
         try:
-            if not all(split):
-                raise ValueError("has nobody left to train or to score on. Use more subjects")
             PROTOCOLS[experiment.evaluation.protocol].check(trials[number])
         except ValueError as error:
             raise UserError(f"Fold {number} {error}.") from error
@@ -125,9 +120,6 @@ def _metrics(experiment: Experiment, dataset: Dataset, folds: Sequence[Fold], va
     notes = [*dataset.caveats]
     if experiment.data.label_fraction < 1:
         notes.append(f"Only {100 * experiment.data.label_fraction:g}% of the training labels were kept.")
-    if validation:
-        notes.append("These are validation scores, on recordings held out of each training set.")
-    if len(folds) < len(dataset.test_folds):
-        notes.append(f"Only fold {', '.join(str(fold.number) for fold in folds)} of {len(dataset.test_folds)} ran.")
+    notes += split_notes(dataset, [fold.number for fold in folds], validation)
     baselines = {name: [fold.scored.baselines[name] for fold in folds] for name in folds[0].scored.baselines}
     return metrics_file([fold.scored.scores for fold in folds], baselines, notes)

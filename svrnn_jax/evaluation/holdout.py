@@ -6,11 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
-from svrnn_jax.data.copies import copy_pairs
+from svrnn_jax.data.copies import kin
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import UNKNOWN, Level
 from svrnn_jax.errors import UserError
@@ -61,12 +59,9 @@ def hold_out(readings: Sequence[Reading], levels: Sequence[Level], folds: int | 
 
 def _groupings(readings: Sequence[Reading]) -> Iterator[tuple[str, Sequence[Reading], np.ndarray]]:
     """From the strictest on: a name, the pieces, and the group of each. Copies are always in one group."""
-    copies = list(copy_pairs(readings))
-    first: dict[str, int] = {}
-    same = [(first.setdefault(name, index), index) for index, one in enumerate(readings) for name in one.subjects]
-    if same:
-        yield "subjects", readings, _components(len(readings), copies + same)
-    groups = _components(len(readings), copies)
+    if any(one.subjects for one in readings):
+        yield "subjects", readings, kin(readings, by_subject=True)
+    groups = kin(readings, by_subject=False)
     yield "recordings", readings, groups
     # Of several copies, only the one with the most labels is cut up.
     ranked = sorted(range(len(readings)), key=lambda index: _known(readings[index]).sum())
@@ -74,11 +69,6 @@ def _groupings(readings: Sequence[Reading]) -> Iterator[tuple[str, Sequence[Read
     total = sum(_known(one).sum() for one in kept)
     pieces = [piece for one in kept for piece in _cut(one, max(round(_STRETCHES * _known(one).sum() / total), 2))]
     yield "stretches of time", pieces, np.arange(len(pieces))
-
-
-def _components(count: int, links: Sequence[tuple[int, int]]) -> np.ndarray:
-    ends = np.array(links, int).reshape(-1, 2).T
-    return connected_components(coo_array((np.ones(len(links)), tuple(ends)), (count, count)), directed=False)[1]
 
 
 def _known(reading: Reading) -> np.ndarray:

@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from ml_collections import ConfigDict
 
-from svrnn_jax.data.datasets import Data
+from svrnn_jax.data.datasets import Data, VideoData
 from svrnn_jax.data.recording import Schema
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.networks import check_names
 from svrnn_jax.model.spec import Architecture, Spec, TypeSpec
 from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.video.model import VideoRecipe
 from svrnn_jax.settings import Count, Settings, Size
 from svrnn_jax.training.update import Training
 
@@ -52,6 +53,24 @@ class Experiment(Settings, frozen=True):
     evaluation: Evaluation = Evaluation()
 
 
+class VideoEvaluation(Settings, frozen=True):
+    """As in `Evaluation`."""
+
+    folds: tuple[Size, ...] = ()
+    published: dict[str, dict[str, float]] = {}
+
+
+class VideoExperiment(Settings, frozen=True):
+    data: VideoData = VideoData()
+    video: VideoRecipe = VideoRecipe()
+    evaluation: VideoEvaluation = VideoEvaluation()
+
+
+def video_config() -> ConfigDict:
+    """As `default_config`, for an experiment on video."""
+    return ConfigDict(msgspec.to_builtins(VideoExperiment()))
+
+
 def default_config() -> ConfigDict:
     """Every setting at its default, for a config file to change."""
     return ConfigDict(msgspec.to_builtins(Experiment()))
@@ -62,8 +81,8 @@ def type_config(**fields: object) -> ConfigDict:
     return ConfigDict(msgspec.to_builtins(TypeSpec()) | fields)
 
 
-def read_config(config: ConfigDict) -> Experiment:
-    return _checked(config, Experiment)
+def read_config(config: ConfigDict) -> Experiment | VideoExperiment:
+    return _checked(config, VideoExperiment) if "video" in config else _checked(config, Experiment)
 
 
 def with_changes(settings: S, changes: Mapping[str, Any]) -> S:

@@ -1,6 +1,7 @@
 """Which recordings each fold trains on, and which it is scored on, and which training labels it keeps."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from svrnn_jax.data.recording import UNKNOWN, Dataset, Recording, Schema
 from svrnn_jax.data.segments import runs
+from svrnn_jax.errors import UserError
 
 VALIDATION_SHARE = 0.25
 
@@ -15,6 +17,24 @@ VALIDATION_SHARE = 0.25
 class Split(NamedTuple):
     train: list[Recording]
     test: list[Recording]
+
+
+def chosen_splits(dataset: Dataset, folds: Sequence[int], validation: bool) -> dict[int, Split]:
+    """By number, from 1. No `folds` means all."""
+    splits = dict(enumerate(validation_splits(dataset) if validation else fold_splits(dataset), 1))
+    for number in folds or splits:
+        if number not in splits:
+            raise UserError(f"config.evaluation.folds: there is no fold {number}. Use 1 to {len(splits)}.")
+        if not all(splits[number]):
+            raise UserError(f"Fold {number} has nobody left to train or to score on. Use more subjects.")
+    return {number: splits[number] for number in sorted(folds or splits)}
+
+
+def split_notes(dataset: Dataset, numbers: Collection[int], validation: bool) -> list[str]:
+    notes = ["These are validation scores, on recordings held out of each training set."] * validation
+    if len(numbers) < len(dataset.test_folds):
+        notes.append(f"Only fold {', '.join(map(str, numbers))} of {len(dataset.test_folds)} ran.")
+    return notes
 
 
 def fold_splits(dataset: Dataset) -> list[Split]:

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline as Estimator
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svrnn_jax.data.anatomy import mean
+from svrnn_jax.data.film import PICTURE
 from svrnn_jax.data.recording import UNKNOWN, EntityType, Level, Recording, Schema
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.timelines import Timeline, timelines
 from svrnn_jax.tasks.recognise import Beliefs
 
 NAME = "logistic_regression"
@@ -35,7 +39,15 @@ def fit_trailing(schema: Schema, train: Sequence[Recording]) -> Callable[[Sequen
     return lambda recordings: [recognise(recording) for recording in recordings]
 
 
-def _fit(schema: Schema, level: Level, train: Sequence[Recording]) -> tuple[Pipeline | None, np.ndarray]:
+def thumbnail_timelines(
+    levels: Sequence[Level], train: Sequence[Recording], test: Sequence[Recording]
+) -> list[Timeline]:
+    """The same on the thumbnails of films."""
+    found = zip(test, fit_trailing(Schema((PICTURE,), tuple(levels)), train)(test), strict=True)
+    return [line for film, beliefs in found for line in timelines(levels, Pipeline(), {}, film, beliefs)]
+
+
+def _fit(schema: Schema, level: Level, train: Sequence[Recording]) -> tuple[Estimator | None, np.ndarray]:
     """No model if there is only one class to give."""
     labelled = [(one, known) for one in train if (known := one.labels[level.name] != UNKNOWN).any()]
     every = sum(known.sum() for _, known in labelled) // _MOST_EXAMPLES + 1

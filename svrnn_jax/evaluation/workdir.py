@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
+from svrnn_jax.data.film import Film
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.settings import flatten
@@ -63,4 +64,6 @@ def _digest(recordings: Sequence[Recording]) -> str:
         digest.update(recording.name.encode())
         for array in (recording.frames, *recording.values.values(), *recording.labels.values()):
             digest.update(array.tobytes())
+        if isinstance(recording, Film) and recording.skeleton is not None:
+            digest.update(_digest([recording.skeleton]).encode())
     return digest.hexdigest()[:16]

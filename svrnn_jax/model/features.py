@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
@@ -74,9 +73,7 @@ def blank_observation(spec: Spec, slots: dict[str, int]) -> Observation:
 def followed(spec: Spec, tracks: dict[str, Track], current: Observation) -> Observation:
     """The frame with the previous one's tracks brought up to date."""
     updated = {
-        name: follow(
-            kind.skeleton, spec.of(kind).heading != "kept", tracks[name], current.points[name], current.seen[name]
-        )
+        name: follow(kind.skeleton, spec.of(kind).aligned, tracks[name], current.points[name], current.seen[name])
         for kind in spec.schema.types
         if kind.skeleton and (name := kind.name) in tracks
     }
@@ -186,9 +183,6 @@ def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation)
 
 
 def _posture(spec: Spec, kind: EntityType, previous: Observation, current: Observation) -> dict[str, Measure]:
-    import os
-
-    X = os.environ.get("FEATS", "")
     assert kind.skeleton
     skeleton, settings, name = kind.skeleton, spec.of(kind), kind.name
     last, track = previous.tracks[name], current.tracks[name]
@@ -198,17 +192,7 @@ def _posture(spec: Spec, kind: EntityType, previous: Observation, current: Obser
         "change": Measure(change, track.known & last.known),
         "pose": Measure(to_own(skeleton, track, track.points - root), track.known),
     }
-    if "t" in X:
-        groups["trail"] = Measure(to_own(skeleton, track, track.points - track.trail), track.known)
-    if "s" in X:
-        groups["speed"] = Measure(length(to_own(skeleton, track, track.points - track.trail))[..., None], track.known)
-    if skeleton.bones and "b" in X:
-        starts, ends = np.transpose(skeleton.bones)
-        bones = to_own(skeleton, track, track.points[:, ends] - track.points[:, starts])
-        groups["bones"] = Measure(bones / length(bones)[..., None], track.known[:, starts] & track.known[:, ends])
     present = current.present[name]
-    if settings.heading == "aligned":
-        groups["heading"] = Measure(track.heading[:, None], present[:, None])
     if name in settings.sees:
         there = track.known.any(axis=-1)
         others = there & ~jnp.eye(len(there), dtype=bool)
@@ -217,10 +201,6 @@ def _posture(spec: Spec, kind: EntityType, previous: Observation, current: Obser
         reach = to_own(skeleton, track, track.points - root[nearest])
         groups["place"] = Measure(to_own(skeleton, track, root[nearest] - root), accompanied)
         groups["reach"] = Measure(length(reach)[..., None], track.known & accompanied)
-        if "o" in X:
-            groups["other"] = Measure(
-                to_own(skeleton, track, track.points[nearest] - root), track.known[nearest] & accompanied
-            )
     return groups
 
 

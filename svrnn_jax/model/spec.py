@@ -23,8 +23,8 @@ class TypeSpec(Settings, frozen=True):
     """The values standardised; only centred, with no flags for missing ones, which suits many binary features; a
     skeleton's pose and its place beside the skeletons that it sees; or, for untidy recordings, such a pose in the
     body's own size and with short gaps bridged."""
-    heading: Literal["kept", "aligned", "ignored"] = "kept"
-    """For "posture": keep the data's axes; turn the body to one heading and give that as a feature; or only turn it."""
+    aligned: bool = False
+    """For "posture": turn each body to one heading, in place of keeping the data's axes."""
     twins: tuple[str, ...] = ()
     """Types that hold other values of the same entities. Each entity is given its own, unpooled."""
 

@@ -12,7 +12,7 @@ from svrnn_jax.model.geometry import best_turn, length, turn
 
 HOLD = 8
 """For this many frames a hidden joint moves with its neighbours. The features use it, and the loss does not."""
-_SIZE_MEMORY, _TRAIL_MEMORY = 32, 6
+_SIZE_MEMORY = 32
 """In frames."""
 
 
@@ -22,8 +22,6 @@ class Track(NamedTuple):
     points: Float[Array, "entities joints axes"]
     fresh: Float[Array, "entities joints"]
     """For how many more frames each joint counts as known."""
-    trail: Float[Array, "entities joints axes"]
-    """A running mean of the points."""
     size: Float[Array, "entities"]
     """A running mean of the bones' length, as a share of the skeleton's."""
     sightings: Float[Array, "entities"]
@@ -36,7 +34,7 @@ class Track(NamedTuple):
 
 def blank_track(skeleton: Skeleton, entities: int) -> Track:
     points, each = jnp.zeros((entities, len(skeleton.joints), skeleton.dimensions)), jnp.zeros(entities)
-    return Track(points, points[..., 0], points, each, each, jnp.zeros((entities, 2)))
+    return Track(points, points[..., 0], each, each, jnp.zeros((entities, 2)))
 
 
 def follow(skeleton: Skeleton, aligned: bool, last: Track, points: Array, seen: Array) -> Track:
@@ -46,7 +44,6 @@ def follow(skeleton: Skeleton, aligned: bool, last: Track, points: Array, seen: 
     pull = jnp.matmul(_neighbours(skeleton), moves, precision="highest")
     points = jnp.where(seen[..., None], points, last.points + pull[..., :-1] / jnp.maximum(pull[..., -1:], 1e-6))
     fresh = jnp.where(seen, 1.0 + HOLD, jnp.maximum(last.fresh - 1, 0))
-    trail = jnp.where(last.known[..., None], last.trail + (points - last.trail) / _TRAIL_MEMORY, points)
     size, sightings, heading, pose = last.size, last.sightings, last.heading, jax.lax.stop_gradient(points)
     if skeleton.bones:
         starts, ends = np.transpose(skeleton.bones)
@@ -61,7 +58,7 @@ def follow(skeleton: Skeleton, aligned: bool, last: Track, points: Array, seen: 
     if aligned:
         turned = jax.vmap(lambda own, known: best_turn(skeleton, own, jnp.array(skeleton.rest), known))(pose, fresh > 0)
         heading = jnp.where((fresh > 0).sum(axis=-1, keepdims=True) > 1, turned, heading)
-    return Track(points, fresh, trail, size, sightings, heading)
+    return Track(points, fresh, size, sightings, heading)
 
 
 def to_own(skeleton: Skeleton, track: Track, vectors: Float[Array, "entities points axes"]) -> Array:

@@ -19,7 +19,7 @@ from svrnn_jax.training.objective import Objective
 from svrnn_jax.training.update import Training
 
 _LONGEST_CLIP, _WINDOW = 96, 64
-_FRAMES_PER_BATCH = 896
+_FRAMES_PER_BATCH = 672
 """Counted once for each entity."""
 
 
@@ -33,18 +33,18 @@ class Recipe(Settings, frozen=True):
 def derive(intake: Intake, schema: Schema, recordings: Sequence[Recording]) -> Recipe:
     """`recordings` are in the model's steps."""
     entities = max(len(names) for one in recordings for names in one.entities.values())
-    labelled = [one for one in recordings if any((own != UNKNOWN).any() for own in one.labels.values())]
+    labelled = [one for one in recordings if one.is_labelled]
     clips = all(map(is_clip, labelled)) and np.median([len(one) for one in labelled]) <= _LONGEST_CLIP
     augmentation = _augmentation(intake, schema)
     background = any(BACKGROUND in level.classes for level in schema.levels)
     objective = Objective(bound_weight=0.5, label_smoothing=0.1, rollouts=0, balance=0.6 * background)
     frames = int(np.clip(2 * np.median([len(one) for one in labelled]), 48, 96)) if clips else 96
-    rows = max(round(_FRAMES_PER_BATCH / frames / entities**0.7), 2)
+    rows = max(round(_FRAMES_PER_BATCH / frames / entities**0.5), 2)
     known = sum(int((own != UNKNOWN).any(axis=1).sum()) for one in labelled for own in one.labels.values())
-    steps = int(np.clip(round(25 * known**0.5, -2), 400, 2000))
+    steps = int(np.clip(round(18 * known**0.5, -2), 400, 1500))
     few = clips and len(labelled) < 0.5 * len(recordings) and schema.levels[0].entity_type is None
     if clips:
-        batch = Packing(rows, frames, late_start=0.4, speed=0.5, stretches=0.6)
+        batch = Packing(rows, frames, late_start=0.55, speed=0.5, stretches=0.6)
     else:
         batch = Packing(rows, frames, 1.0, 0.4, _WINDOW, by_length=True, lead_in=40, roam=True, splice=0.6)
         batch = replace(batch, stretches=0.5 if background else 0.7)
@@ -66,8 +66,7 @@ def _types(intake: Intake, schema: Schema, entities: int) -> dict[str, TypeSpec]
         twins = tuple(other.name for other in schema.types if other is not kind)
         types[kind.name] = TypeSpec((kind.name,) * (entities > 1), likelihood="laplace", twins=twins)
         if kind.skeleton:
-            heading = "ignored" if intake.up == "none" else "kept"
-            types[kind.name] = replace(types[kind.name], features="posture", heading=heading)
+            types[kind.name] = replace(types[kind.name], features="posture", aligned=intake.up == "none")
     return types
 
 
@@ -78,4 +77,4 @@ def _augmentation(intake: Intake, schema: Schema) -> Augmentation:
     # Nothing says what plain features would be in a mirror.
     mirror = 0.5 * (is_symmetric(skeleton) and not intake.columns)
     turn = np.pi if intake.up == "none" else 0.6 if skeleton.dimensions == 3 else 0.1
-    return Augmentation(mirror, round(turn, 2), stretch=0.15, offset=0.025, hide=0.05)
+    return Augmentation(mirror, round(turn, 2), stretch=0.18, offset=0.04, hide=0.08)

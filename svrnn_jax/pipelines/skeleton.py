@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from svrnn_jax.data.batching import make_store
 from svrnn_jax.data.clock import Clock
 from svrnn_jax.data.intake import BODY_RADIUS, Intake
-from svrnn_jax.data.recording import Recording, Schema, smooth
+from svrnn_jax.data.recording import Level, Recording, Schema, smooth
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
@@ -57,6 +57,10 @@ class Predictor:
     """By level."""
     trained_on: tuple[str, ...] = ()
     """The fingerprints of the labelled readings."""
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return self.model.spec.schema.levels
 
     @property
     def expects(self) -> Intake:

@@ -30,8 +30,8 @@ class Tables(NamedTuple):
 
 
 def make_tables(predictor: Predictor, recordings: Sequence[Recording], beliefs: Sequence[Beliefs]) -> Tables:
-    pairs = zip(recordings, beliefs, strict=True)
-    return as_tables([line for recording, belief in pairs for line in timelines(predictor, recording, belief)])
+    settings = (predictor.levels, predictor.pipeline, predictor.calibration)
+    return as_tables([line for pair in zip(recordings, beliefs, strict=True) for line in timelines(*settings, *pair)])
 
 
 def as_tables(lines: Sequence[Timeline]) -> Tables:

@@ -14,8 +14,8 @@ from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import Level, Recording
 from svrnn_jax.data.segments import Segment
 from svrnn_jax.errors import UserError
-from svrnn_jax.pipelines.calibration import tempered
-from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.pipelines.calibration import Calibration, tempered
+from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.tasks.detect import steady_labels
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
 
@@ -50,18 +50,24 @@ class Timeline(NamedTuple):
         return list(map(Segment._make, np.c_[self.settled[first], self.rows[first], self.rows[last] + 1].tolist()))
 
 
-def timelines(predictor: Predictor, recording: Recording, beliefs: Beliefs) -> Iterator[Timeline]:
+def timelines(
+    levels: Sequence[Level],
+    pipeline: Pipeline,
+    calibration: dict[str, Calibration],
+    recording: Recording,
+    beliefs: Beliefs,
+) -> Iterator[Timeline]:
     """Of a recording in the model's own steps. An entity has rows only for the frames that it is in."""
-    for level in predictor.model.spec.schema.levels:
+    for level in levels:
         present = recording.present(level)
         for slot, entity in enumerate(recording.holders(level)):
             rows = np.flatnonzero(present[:, slot])
             if len(rows):
                 current, following = (side[level.name][rows, slot] for side in beliefs)
-                steady = steady_labels(current, predictor.pipeline.patience)
-                clip = clip_belief(current, predictor.pipeline.clip_frames)
-                if calibration := predictor.calibration.get(level.name):
-                    clip = tempered(clip, calibration.clips / calibration.frames)
+                steady = steady_labels(current, pipeline.patience)
+                clip = clip_belief(current, pipeline.clip_frames)
+                if own := calibration.get(level.name):
+                    clip = tempered(clip, own.clips / own.frames)
                 breaks = np.diff(rows, prepend=rows[0]) > 1
                 yield Timeline(recording, level, slot, entity, clip, rows, current, following, *steady, breaks)
 
@@ -101,9 +107,9 @@ def _own_frames(
 ) -> Iterator[Timeline]:
     """Each frame takes the latest belief. The scene keeps its belief through a short time with nobody in view."""
     seen = np.any([np.isfinite(values).any(axis=-1) for values in reading.values.values()], axis=0)
-    levels, parts, start = predictor.model.spec.schema.levels, [], 0
+    levels, parts, start = predictor.levels, [], 0
     for (recording, steps), belief in zip(pieces, beliefs, strict=True):
-        for line in timelines(predictor, recording, belief):
+        for line in timelines(levels, predictor.pipeline, predictor.calibration, recording, belief):
             latest = np.searchsorted(line.rows, steps, "right") - 1
             kept = (latest >= 0) & (steps - line.rows[latest] <= LONG_GAP)
             if line.level.entity_type:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from svrnn_jax.evaluation import trailing
 from svrnn_jax.evaluation.agreement import HEADLINE, Agreement, class_scores
 from svrnn_jax.evaluation.metrics import summarise
 from svrnn_jax.report import plots
@@ -37,8 +38,10 @@ def score_sections(folds: Mapping[str, Sequence[Agreement]], pictures: bool) -> 
             for label, total, *scores in zip(level.classes, counts.sum(axis=1), *class_scores(counts), strict=True)
         ]
         shown = []
-        if pictures and len(level.classes) <= _MOST_PLOTTED:
-            shown.append(Picture(plots.confusion(counts[:, :-1], level.classes), "Confusion matrix"))
+        for method, listed in found.items() if pictures and len(level.classes) <= _MOST_PLOTTED else ():
+            if method != trailing.NAME:
+                plot = plots.confusion(np.sum([one.confusion[:, :-1] for one in listed], axis=0), level.classes)
+                shown.append(Picture(plot, "Confusion matrix", method))
         table = Table(["class", "precision", "recall", "F1", first[0].unit], rows)
         sections.append(Section(f"Classes{suffix}", "Over all folds together." * (len(first) > 1), table, shown))
     return sections

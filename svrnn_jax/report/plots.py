@@ -104,6 +104,33 @@ def timeline(rows: Mapping[str, np.ndarray], classes: Sequence[str], fps: float)
     return _uri(figure)
 
 
+@matplotlib.rc_context(_STYLE)
+def filters(blocks: np.ndarray, title: str) -> str:
+    """`blocks` is filters × frames × height × width. Each filter is a row, with its frames from left to right."""
+    scaled = blocks / np.abs(blocks).max(axis=(1, 2, 3), keepdims=True)
+    tiles = np.pad(scaled, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=np.nan)
+    picture = np.block([list(row) for row in tiles])
+    figure = Figure(figsize=(3.4, 0.4 + 3.4 * min(picture.shape[0] / picture.shape[1], 1.5)))
+    axes = figure.subplots()
+    axes.imshow(picture, cmap="gray", vmin=-1, vmax=1, interpolation="none")
+    axes.set_title(title)
+    axes.set_axis_off()
+    return _uri(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def kernel_weights(weights: np.ndarray, classes: Sequence[str], kernels: Sequence[str]) -> str:
+    """`weights` is classes × kernels."""
+    figure = Figure(figsize=(8, 1.2 + 0.22 * len(classes)))
+    axes = figure.subplots()
+    for index, (name, own) in enumerate(zip(kernels, weights.T, strict=True)):
+        axes.barh(range(len(classes)), own, left=weights[:, :index].sum(axis=1), label=name)
+    axes.set_yticks(range(len(classes)), classes)
+    axes.set(xlabel="weight", xlim=(0, 1), ylim=(len(classes) - 0.5, -0.5))
+    figure.legend(loc="outside right upper")
+    return _uri(figure)
+
+
 def _uri(figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None})

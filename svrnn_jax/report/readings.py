@@ -1,18 +1,25 @@
 """What was read and what was derived from it, as tables and animations."""
 
+import base64
+import io
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from svrnn_jax.data.anatomy import find_up, fit_skeleton, median, radius, upright
+from svrnn_jax.data.film import Film
 from svrnn_jax.data.intake import Intake, sample_poses
 from svrnn_jax.data.names import listed
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import UNKNOWN, Level, Schema
 from svrnn_jax.data.segments import runs
 from svrnn_jax.report.animation import play
-from svrnn_jax.report.blocks import Animation, Table
+from svrnn_jax.report.blocks import Animation, Picture, Table
+
+if TYPE_CHECKING:  # `inspect` needs no JAX.
+    from svrnn_jax.pipelines.video.model import VideoIntake, VideoRecipe
 
 _SHOWN_FRAMES, _SHOWN_FPS = 120, 15
 
@@ -25,11 +32,7 @@ def overview(readings: Sequence[Reading]) -> pd.DataFrame:
             "format": one.format,
             "frames": len(one),
             "fps": one.fps or np.nan,
-            "entities": listed(one.names),
-            "joints": len(one.joints),
-            "axes": one.points.shape[-1],
-            "features": len(one.columns),
-            "missing": np.hstack([np.isnan(own).mean(axis=(0, 1)) for own in one.values.values()]).mean(),
+            **_contents(one),
             "labelled": (np.hstack([np.full((len(one), 1), UNKNOWN), *one.labels.values()]) != UNKNOWN).any(1).mean(),
             "labels": listed(list(dict.fromkeys(mark.source for mark in one.marks))),
         }
@@ -37,9 +40,23 @@ def overview(readings: Sequence[Reading]) -> pd.DataFrame:
     )
 
 
+def _contents(one: Reading) -> dict[str, object]:
+    if isinstance(one, Film):
+        sizes = {name: "{1} × {0}".format(*own.size) for name, own in one.footage.items()}
+        return sizes | ({} if one.skeleton is None else _contents(one.skeleton))
+    return {
+        "entities": listed(one.names),
+        "joints": len(one.joints),
+        "axes": one.points.shape[-1],
+        "features": len(one.columns),
+        "missing": np.hstack([np.isnan(own).mean(axis=(0, 1)) for own in one.values.values()]).mean(),
+    }
+
+
 def overview_table(rows: pd.DataFrame, most: int) -> Table:
     styles = {"fps": "{:.4g}", "missing": "{:.0%}", "labelled": "{:.0%}"}
-    empty = [name for name in ("joints", "axes", "features", "labelled", "labels") if not rows[name].astype(bool).any()]
+    optional = rows.filter(["joints", "axes", "features", "labelled", "labels"])
+    empty = [name for name in optional if not rows[name].astype(bool).any()]
     shown = rows.drop(columns=empty)[:most]
     cells = [
         ["?" if pd.isna(cell) else styles.get(name, "{}").format(cell) for name, cell in zip(shown, row, strict=True)]
@@ -77,6 +94,39 @@ def anatomy_rows(intake: Intake, schema: Schema) -> list[list[str]]:
         rows.append(["plain features", f"{len(intake.columns)}, each standardised: {listed(intake.columns)}"])
     rate = f", {schema.fps:.4g} a second" if schema.fps else ""
     return [*rows, ["step", f"{clock.stride * clock.frame_step:.3g} of the files' frames{rate}"]]
+
+
+def video_rows(intake: "VideoIntake", recipe: "VideoRecipe") -> list[list[str]]:
+    clock, (inner, outer) = (
+        intake.clock,
+        ("{1} × {2} × {0}".format(*own) for own in (recipe.blocks.inner, recipe.blocks.outer)),
+    )
+    methods = {"mkl": f"multi-kernel SVMs over {len(recipe.grids)} grids", "svrnn": "an SVRNN on word histograms"}
+    return [
+        ["modalities", listed(intake.modalities)],
+        ["frames used", f"one in {clock.stride}" + (f", {clock.fps / clock.stride:.4g} a second" if clock.fps else "")],
+        ["blocks", f"{inner}, inside {outer}"],
+        ["words", str(recipe.words)],
+        ["classifier", methods[recipe.classifier]],
+    ]
+
+
+def film_loops(film: Film) -> list[Picture]:
+    """The first seconds of each modality, as the model sees them."""
+    from PIL import Image
+
+    every = max(round((film.fps or _SHOWN_FPS) / _SHOWN_FPS), 1)
+    rows, loops = np.arange(0, len(film), every)[: _SHOWN_FRAMES // 2], []
+    for name, footage in film.footage.items():
+        pictures, file = footage[rows], io.BytesIO()
+        if footage.is_depth:
+            pictures = (pictures.max() - pictures) / (np.ptp(pictures) or 1)
+        first, *rest = map(Image.fromarray, (255 * pictures).astype(np.uint8))
+        milliseconds = round(1000 * every / (film.fps or _SHOWN_FPS))
+        first.save(file, "WEBP", save_all=True, append_images=rest, duration=milliseconds, quality=50)
+        caption = f"{film.name}, {name}, frames {film.frames[0]} to {film.frames[rows[-1]]}"
+        loops.append(Picture("data:image/webp;base64," + base64.b64encode(file.getvalue()).decode(), caption, caption))
+    return loops
 
 
 def animation(reading: Reading) -> Animation | None:

@@ -10,9 +10,9 @@ from svrnn_jax.data.anatomy import Up
 from svrnn_jax.data.labels.timeline import Gaps, lay_labels
 from svrnn_jax.data.names import listed
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation.agreement import Agreement, compare, named_scores
+from svrnn_jax.evaluation.agreement import Agreement, compare_all, named_scores
 from svrnn_jax.evaluation.metrics import metrics_file
-from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.pipelines.saved import AnyModel
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
 from svrnn_jax.report.agreement import score_sections
 from svrnn_jax.report.bands import timeline_sections
@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    model: Predictor | str | Path,
+    model: AnyModel | str | Path,
     data: Data,
     labels: Labels = None,
     *,
@@ -46,7 +46,7 @@ def evaluate(
 ) -> Evaluation:
     """As `predict`, with scores over the labelled frames. `gaps` defaults to what it was in training."""
     predictor = as_predictor(model)
-    intake, known = predictor.expects, {level.name: level for level in predictor.model.spec.schema.levels}
+    intake, known = predictor.expects, {level.name: level for level in predictor.levels}
     readings, notes = with_labels(read(data, fps=fps, confidence=intake.confidence), labels)
     if not any(mark.label for one in readings for mark in one.marks):
         raise UserError(NO_LABELS)
@@ -69,18 +69,20 @@ def evaluate(
         )
     seen = [one.name for one in readings if one.marks and one.fingerprint in predictor.trained_on]
     notes += [f"The model trained on {listed(seen)}, so these scores flatter it."] * bool(seen)
-    readings, lines, fit_notes = labelled_by(predictor, readings, 1, up)
-    agreements = [one for level in levels if (one := compare(level, readings, lines))]
+    taken, methods, fit_notes = labelled_by(predictor, readings, 1, up)
+    compared = compare_all(levels, taken, methods)
+    lines, agreements = next(iter(methods.values())), next(iter(compared.values()))
     if not agreements:
         raise UserError("No frame has a label. Check the labels with `svrnn inspect`.")
     notes = [*fit_notes, *notes, *label_notes, *caveats(agreements)]
-    metrics, tables = metrics_file([named_scores(agreements, len(known) > 1)], {}, notes), as_tables(lines)
-    sections = score_sections({"SVRNN": agreements}, pictures=out is not None)
+    scores = {name: [named_scores(own, len(known) > 1)] for name, own in compared.items()}
+    metrics, tables = metrics_file(scores.pop(next(iter(scores))), scores, notes), as_tables(lines)
+    sections = score_sections(compared, pictures=out is not None)
     if out is not None:
         with writing_results(Path(out), "--out"):
             write_tables(tables, Path(out))
             write_text(Path(out, "metrics.json"), to_json(metrics))
-            shown = [*sections, *timeline_sections(levels, readings, lines, "Timelines", BANDS)]
+            shown = [*sections, *timeline_sections(levels, taken, lines, "Timelines", BANDS)]
             write_page(Path(out, "report.html"), "Evaluation", f"On {len(readings)} recordings.", notes, shown)
     return Evaluation(metrics, tables, as_text(sections, notes))
 

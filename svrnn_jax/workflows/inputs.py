@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svrnn_jax.data.copies import stem
+from svrnn_jax.data.film import DEPTH, RGB, Film, Spool
 from svrnn_jax.data.intake import LEAST_CONFIDENCE
 from svrnn_jax.data.labels.files import data_frame_marks, holds_labels, read_labels
 from svrnn_jax.data.labels.pairing import folder_marks, pair
@@ -22,6 +23,9 @@ from svrnn_jax.data.readers.assemble import assemble
 from svrnn_jax.data.readers.folders import READERS, read_paths
 from svrnn_jax.data.readers.table import read_data_frame
 from svrnn_jax.data.reading import Mark, Reading
+from svrnn_jax.data.videos.films import film_from_arrays
+from svrnn_jax.data.videos.folders import find_videos, read_films
+from svrnn_jax.data.videos.sources import IMAGES, MOVIES, is_video_array
 from svrnn_jax.data.walk import files_below
 from svrnn_jax.errors import UserError
 
@@ -31,6 +35,7 @@ Labels = Any
 """A path or a list of paths; "folders"; a DataFrame like a labels file; or for each recording, in a list or by name,
 one label or a label for each frame, with None or "" for no label."""
 _NEARBY_FILES = 20_000
+_KINDS = (*READERS, *MOVIES, *IMAGES, ".mat")
 
 
 def read(data: Data, *, fps: float | None = None, confidence: float = LEAST_CONFIDENCE) -> list[Reading]:
@@ -42,17 +47,22 @@ def read(data: Data, *, fps: float | None = None, confidence: float = LEAST_CONF
     items = list(data.values() if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else [data])
     names = [str(name) for name in (data if isinstance(data, Mapping) else range(len(items)))]
     paths = [Path(item) for item in items if _is_path(item)]
-    readings = read_paths(paths, confidence) if paths else []
+    videos, spool = find_videos(paths), cache(Spool)
+    readings: list[Reading] = [*read_films(videos, confidence)] if videos else read_paths(paths, confidence)
     for name, item in zip(names, items, strict=True):
         place = f'Recording "{name}"'
         if isinstance(item, Reading):
             readings.append(item)
         elif isinstance(item, pd.DataFrame):
             readings.append(assemble(read_data_frame(item, place), name, place, confidence))
+        elif isinstance(item, np.ndarray) and is_video_array(item):
+            readings.append(film_from_arrays(name, {None: item}, None, spool()))
         elif not _is_path(item):
             readings.append(assemble(arrays.read_array(item, place, {}), name, place, confidence))
     if not readings:
         raise UserError("There are no recordings. Give at least one file or folder of them.")
+    if len({isinstance(one, Film) for one in readings}) > 1:
+        raise UserError("Some recordings are video and some are poses. Give one kind, or both for each recording.")
     for name in (name for name, count in Counter(one.name for one in readings).items() if count > 1):
         raise UserError(f'Two recordings are named "{name}". Give each its own name.')
     return [reading.at_rate(fps) for reading in readings]
@@ -70,6 +80,23 @@ def from_array(
     """An array with names for its joints (or plain features) and entities. Joint names allow mirroring."""
     place, given = f'Recording "{name}"', {"joints": joints, "entities": entities, "frames": frames, "fps": fps}
     return assemble(arrays.read_array(values, place, given), name, place, LEAST_CONFIDENCE)
+
+
+def from_video(
+    name: str,
+    *,
+    rgb: ArrayLike | None = None,
+    depth: ArrayLike | None = None,
+    skeleton: Reading | None = None,
+    fps: float | None = None,
+) -> Reading:
+    """One recording from arrays of frames × height × width (× colours), and perhaps a skeleton from `from_array`."""
+    given: dict[str | None, np.ndarray] = {
+        modality: np.asarray(own) for modality, own in ((RGB, rgb), (DEPTH, depth)) if own is not None
+    }
+    if not given:
+        raise UserError(f'Recording "{name}" has no pictures. Give rgb, depth or both.')
+    return film_from_arrays(name, given, skeleton, Spool()).at_rate(fps and arrays.check_rate(fps, "fps"))
 
 
 def with_labels(readings: Sequence[Reading], labels: Labels) -> tuple[list[Reading], list[str]]:
@@ -141,7 +168,8 @@ def _nearby(paths: Sequence[Path]) -> Callable[[str], bool]:
     def files() -> list[tuple[str, Path]]:
         folders = dict.fromkeys(path.parent for path in paths if path.exists())
         found = islice((one for folder in folders for one in files_below(folder)), _NEARBY_FILES)
-        return [(f"/{stem(one.as_posix())}", one) for one in found if one.suffix.lower() in READERS]
+        places = (one.parent if one.suffix.lower() in IMAGES else one for one in found if one.suffix.lower() in _KINDS)
+        return [(f"/{stem(one.as_posix())}", one) for one in dict.fromkeys(places)]
 
     @cache
     def exists(name: str) -> bool:

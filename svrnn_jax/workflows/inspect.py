@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from svrnn_jax.data.film import Film
 from svrnn_jax.data.intake import LEAST_CONFIDENCE
 from svrnn_jax.data.labels.timeline import Gaps, lay_labels
 from svrnn_jax.data.names import listed
@@ -42,22 +43,26 @@ def inspect(
     readings, levels, label_notes = lay_labels(readings, gaps or "unlabelled")
     notes, table = [*notes_of(readings), *notes, *label_notes], report.overview(readings)
     sections = [Section("Recordings", table=report.overview_table(table, _MOST_ROWS))]
-    kinds: dict[tuple[str, ...], str] = {}
-    for reading in readings:
-        kinds.setdefault(reading.joints + reading.columns, reading.name)
-    rows = [[name, listed(columns, 200)] for columns, name in list(kinds.items())[:_MOST_ANIMATIONS]]
-    sections.append(Section("Joints and features", table=Table(["first in", "names"], rows, prose=True)))
-    try:
-        derived = Table(["setting", "value"], report.anatomy_rows(*survey(readings, levels)), prose=True)
-        sections.append(Section("What training would derive", table=derived))
-    except UserError as error:
-        notes.append(f"These cannot train one model. {error}")
+    films = [one for one in readings if isinstance(one, Film)]
+    poses = [one.poses for one in films if one.skeleton is not None] if films else readings
+    if poses:
+        kinds: dict[tuple[str, ...], str] = {}
+        for reading in poses:
+            kinds.setdefault(reading.joints + reading.columns, reading.name)
+        rows = [[name, listed(columns, 200)] for columns, name in list(kinds.items())[:_MOST_ANIMATIONS]]
+        sections.append(Section("Joints and features", table=Table(["first in", "names"], rows, prose=True)))
+        try:
+            derived = Table(["setting", "value"], report.anatomy_rows(*survey(poses, levels)), prose=True)
+            sections.append(Section("What training would derive", table=derived))
+        except UserError as error:
+            notes.append(f"These cannot train one model. {error}")
     if levels:
         sections.append(Section("Labels", table=report.class_table(levels, readings)))
     text = as_text(sections, notes)
     if out is not None:
-        shown = [one for reading in readings[:_MOST_ANIMATIONS] if (one := report.animation(reading))]
-        sections.insert(0, Section("As read", "Missing joints are not drawn.", animations=shown, least_width=300))
+        shown = [one for reading in poses[:_MOST_ANIMATIONS] if (one := report.animation(reading))]
+        loops = [loop for film in films[:_MOST_ANIMATIONS] for loop in report.film_loops(film)]
+        sections.insert(0, Section("As read", "Missing joints are not drawn." * bool(poses), None, loops, shown, 300))
         sections += timeline_sections(levels, readings, (), "Labelled stretches", "White is unlabelled.")
         with writing_results(Path(out), "--out", ["report.html"]):
             write_page(Path(out, "report.html"), "Recordings", f"{len(readings)} in all.", notes, sections)

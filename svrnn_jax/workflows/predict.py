@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from svrnn_jax.data.anatomy import Up
-from svrnn_jax.data.intake import fitted
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.walk import RESULTS
 from svrnn_jax.errors import UserError
-from svrnn_jax.pipelines.saved import load_model
-from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.pipelines.labelling import prepared, timelines_by_method
+from svrnn_jax.pipelines.saved import AnyModel, load_model
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
-from svrnn_jax.pipelines.timelines import Timeline, label_readings
+from svrnn_jax.pipelines.timelines import Timeline
 from svrnn_jax.report.bands import timeline_sections
 from svrnn_jax.report.blocks import Section, Table, as_text
 from svrnn_jax.report.render import write_page
@@ -28,7 +27,7 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    model: Predictor | str | Path,
+    model: AnyModel | str | Path,
     data: Data,
     *,
     out: str | Path | None = None,
@@ -44,11 +43,12 @@ def predict(
         up: the recordings' vertical axis, if it is not that of the training files.
     """
     predictor = as_predictor(model)
-    readings = read(data, fps=fps, confidence=predictor.expects.confidence)
+    given = read(data, fps=fps, confidence=predictor.expects.confidence)
     if out is not None:
-        check_results(Path(out), "--out", [one.place for one in readings])
-    readings, lines, notes = labelled_by(predictor, readings, ahead, up)
-    tables, levels = as_tables(lines), predictor.model.spec.schema.levels
+        check_results(Path(out), "--out", [one.place for one in given])
+    readings, methods, notes = labelled_by(predictor, given, ahead, up)
+    lines, levels = next(iter(methods.values())), predictor.levels
+    tables = as_tables(lines)
     sections = [totals(tables)]
     if out is not None:
         with writing_results(Path(out), "--out", [name for name in RESULTS if name != "metrics.json"]):
@@ -60,20 +60,20 @@ def predict(
     return Prediction(tables, as_text(sections, notes))
 
 
-def as_predictor(model: Predictor | str | Path) -> Predictor:
-    return model if isinstance(model, Predictor) else load_model(model)
+def as_predictor(model: AnyModel | str | Path) -> AnyModel:
+    return model if isinstance(model, AnyModel) else load_model(model)
 
 
 def labelled_by(
-    predictor: Predictor, readings: Sequence[Reading], ahead: int, up: Up | None
-) -> tuple[list[Reading], list[Timeline], list[str]]:
-    """The readings as the model takes them, their timelines, and notes."""
+    predictor: AnyModel, readings: Sequence[Reading], ahead: int, up: Up | None
+) -> tuple[Sequence[Reading], dict[str, list[Timeline]], list[str]]:
+    """The readings as the model takes them, their `timelines_by_method`, and notes."""
     if ahead < 1:
         raise UserError(f"--ahead is {ahead}. Give 1 or more frames.")
     intake = predictor.expects
-    readings = fitted(intake, predictor.model.spec.schema, readings, up)
-    lines, notes = label_readings(predictor, readings, ahead), notes_of(readings)
-    if not lines:
+    readings, own_notes = prepared(predictor, readings, up)
+    methods, notes = timelines_by_method(predictor, readings, ahead, up), [*notes_of(readings), *own_notes]
+    if not any(methods.values()):
         raise UserError(f"Nobody is seen in {readings[0].place} or any other recording. Check it with `svrnn inspect`.")
     if intake.clock.fps and any(one.times is None for one in readings):
         notes.append(f"Recordings with no rate were taken to have the training files' ({intake.clock.fps:g} a second).")
@@ -81,7 +81,7 @@ def labelled_by(
         notes.append(
             "The model knows no rate, so these recordings' different rates are not evened out. Train with --fps."
         )
-    return readings, lines, notes
+    return readings, methods, notes
 
 
 def totals(tables: Tables) -> Section:

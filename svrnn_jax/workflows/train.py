@@ -10,35 +10,32 @@ import msgspec
 import numpy as np
 
 from svrnn_jax.data.anatomy import Up
-from svrnn_jax.data.batching import entity_slots
-from svrnn_jax.data.intake import LEAST_CONFIDENCE, Intake, as_pieces, fitted
+from svrnn_jax.data.intake import LEAST_CONFIDENCE
 from svrnn_jax.data.labels.timeline import Gaps, lay_labels, nested
 from svrnn_jax.data.names import listed
 from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import UNKNOWN, Level, Recording, Schema
-from svrnn_jax.data.survey import survey
+from svrnn_jax.data.recording import UNKNOWN, Level
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation import trailing
-from svrnn_jax.evaluation.agreement import Agreement, calibrate, compare, named_scores
+from svrnn_jax.evaluation.agreement import Agreement, calibrate, compare_all, named_scores
 from svrnn_jax.evaluation.holdout import Holdout, Split, hold_out
 from svrnn_jax.evaluation.metrics import metrics_file
-from svrnn_jax.evaluation.settings import checked_spec, with_changes
-from svrnn_jax.evaluation.threads import training_team
 from svrnn_jax.evaluation.workdir import claim
-from svrnn_jax.pipelines.recipe import Recipe, derive
-from svrnn_jax.pipelines.saved import save_model
-from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
+from svrnn_jax.pipelines.labelling import timelines_by_method
+from svrnn_jax.pipelines.saved import AnyModel, save_model
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
-from svrnn_jax.pipelines.timelines import Timeline, label_readings
+from svrnn_jax.pipelines.timelines import Timeline
 from svrnn_jax.report import readings as report
 from svrnn_jax.report.agreement import score_sections
 from svrnn_jax.report.bands import timeline_sections
 from svrnn_jax.report.blocks import Section, Table, as_text
 from svrnn_jax.report.render import write_page
+from svrnn_jax.report.video import model_sections
 from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.workflows.evaluate import NO_LABELS, caveats
 from svrnn_jax.workflows.inputs import Data, Labels, notes_of, read, with_labels
+from svrnn_jax.workflows.learners import Choices, Learner, learner_for
 from svrnn_jax.workflows.outputs import check_results, writing_results
 from svrnn_jax.workflows.predict import BANDS
 
@@ -46,7 +43,7 @@ _LISTED_RECORDINGS = 20
 
 
 class Trained(NamedTuple):
-    model: Predictor
+    model: AnyModel
     """Trained on everything, and calibrated on what was held out."""
     metrics: dict[str, Any]
     """The contents of `metrics.json`."""
@@ -56,23 +53,18 @@ class Trained(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    readings: list[Reading]
-    intake: Intake
-    schema: Schema
-    recipe: Recipe
+    learner: Learner
     holdout: Holdout | None
     sections: list[Section]
     notes: list[str]
     fingerprints: tuple[str, ...]
-
-    def steps(self, readings: Sequence[Reading]) -> list[Recording]:
-        return _steps(self.intake, self.schema, readings)
+    up: Up | None
 
 
 class _Fold(NamedTuple):
     lines: list[Timeline]
     agreements: dict[str, list[Agreement]]
-    """By method."""
+    """By method, with the model's first."""
 
 
 def train(
@@ -109,19 +101,15 @@ def train(
         raise UserError(NO_LABELS)
     readings, found, label_notes = lay_labels(readings, gaps)
     _check_classes(found, readings)
-    intake, schema = survey(readings, nested(found, levels), up)
-    intake = msgspec.structs.replace(intake, confidence=confidence, gaps=gaps or "unlabelled")
-    plan = _plan(readings, intake, schema, folds, settings or {}, [*notes, *label_notes])
+    learner = learner_for(
+        readings, nested(found, levels), Choices(up, confidence, gaps or "unlabelled", settings or {})
+    )
+    plan = _plan(learner, readings, folds, [*notes, *label_notes], up)
+    run = learner.facts | {"folds": folds, "subjects": sorted({one.subjects for one in readings})}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if workdir is None else workdir)
         check_results(folder, "--workdir", [mark.source for one in readings for mark in one.marks])
-        run = {
-            "intake": intake,
-            "schema": schema,
-            "folds": folds,
-            "subjects": sorted({one.subjects for one in readings}),
-        }
-        with claim(folder, plan.recipe, msgspec.to_builtins(run), plan.readings):
+        with claim(folder, learner.recipe, msgspec.to_builtins(run), learner.readings):
             say(as_text(plan.sections, plan.notes))
             return _run(plan, folder)
 
@@ -141,102 +129,51 @@ def _classes_in(level: Level, readings: Sequence[Reading]) -> list[str]:
     return [level.classes[index] for index in sorted(known)]
 
 
-def _steps(intake: Intake, schema: Schema, readings: Sequence[Reading]) -> list[Recording]:
-    recordings = [piece.recording for one in readings for piece in as_pieces(intake, schema, one)]
-    return [one for one in recordings if any(np.isfinite(values).any() for values in one.values.values())]
-
-
-def _plan(
-    readings: Sequence[Reading],
-    intake: Intake,
-    schema: Schema,
-    folds: int | None,
-    settings: Mapping[str, Any],
-    notes: list[str],
-) -> _Plan:
-    table = report.overview_table(report.overview(readings), _LISTED_RECORDINGS)
-    unused = sorted({name for one in readings for name in one.joints + one.columns if not intake.takes(name)})
-    notes += [f"Not used, because they are never seen, not in every file, or only counters: {listed(unused)}."] * bool(
-        unused
-    )
-    fingerprints = tuple(one.fingerprint for one in readings if one.marks)
-    readings = fitted(intake, schema, readings, intake.up)
-    steps = _steps(intake, schema, readings)
-    if not any((own != UNKNOWN).any() for one in steps for own in one.labels.values()):
-        raise UserError("Nobody is seen in any labelled frame. Check the files with `svrnn inspect`.")
-    recipe = with_changes(derive(intake, schema, steps), settings)
-    holdout = None if folds == 0 else hold_out(readings, schema.levels, folds)
-    batch, augmentation = recipe.training.batch, recipe.training.augmentation
-    rows = [
-        *report.anatomy_rows(intake, schema),
-        ["window", f"{batch.window} steps" if batch.window else "whole clips"],
-        ["mirroring", "yes, and the model is told when" if augmentation.mirror else "no"],
-        ["training steps", str(total_steps(checked_spec(schema, recipe.model), recipe.training))],
-    ]
+def _plan(learner: Learner, readings: Sequence[Reading], folds: int | None, notes: list[str], up: Up | None) -> _Plan:
+    """`readings` are as they were read."""
+    holdout, rows = None if folds == 0 else hold_out(learner.readings, learner.levels, folds), learner.rows
     if holdout:
-        names = {
-            name for one in holdout.splits[0].test for name in (one.subjects if holdout.unit == "subjects" else ())
-        }
-        held = sorted(names) or list(dict.fromkeys(one.name for one in holdout.splits[0].test))
-        rows.append(
-            [
-                "held out",
-                f"whole {holdout.unit}" + (f", in {len(holdout.splits)} folds" if folds else f" ({listed(held)})"),
-            ]
-        )
+        test = holdout.splits[0].test
+        held = [name for one in test for name in (one.subjects if holdout.unit == "subjects" else ())]
+        names = listed(list(dict.fromkeys(held or [one.name for one in test])))
+        which = f", in {len(holdout.splits)} folds" if folds else f" ({names})"
+        rows = [*rows, ["held out", f"whole {holdout.unit}{which}"]]
         for number, split in enumerate(holdout.splits, 1):
-            for level in schema.levels:
+            for level in learner.levels:
                 if lacking := sorted(set(_classes_in(level, split.test)) - set(_classes_in(level, split.train))):
                     notes.append(f"Fold {number} has no {listed(lacking, 20)} to train on, so those count as missed.")
     elif folds != 0:
-        notes.append(
-            "There are too few labels to hold any out, so the model is unscored. Label each class twice or more."
-        )
-    if not intake.always_upright and intake.up != "none":
-        notes.append(
-            f"Not every recording shows {intake.up} as up. That is fine if bodies lie down, but not if axes differ."
-        )
+        notes.append("Too few labels to hold any out, so the model is unscored. Label each class twice or more.")
     sections = [
-        Section("Recordings", table=table),
-        Section("Labels", table=report.class_table(schema.levels, readings)),
+        Section("Recordings", table=report.overview_table(report.overview(readings), _LISTED_RECORDINGS)),
+        Section("Labels", table=report.class_table(learner.levels, readings)),
         Section("Settings", "`config.json` has them all.", Table(["setting", "value"], rows, prose=True)),
     ]
-    return _Plan(readings, intake, schema, recipe, holdout, sections, [*notes_of(readings), *notes], fingerprints)
+    fingerprints = tuple(one.fingerprint for one in readings if one.marks)
+    return _Plan(learner, holdout, sections, [*notes_of(learner.readings), *notes, *learner.notes], fingerprints, up)
 
 
 def _run(plan: _Plan, workdir: Path) -> Trained:
-    recipe, levels = plan.recipe, plan.schema.levels
-    spec, splits = checked_spec(plan.schema, recipe.model), plan.holdout.splits if plan.holdout else []
-    slots = entity_slots(plan.schema, plan.steps(plan.readings))
-
-    def trained(number: int) -> Predictor:
-        """Number 0 trains on everything."""
-        steps = plan.steps(splits[number - 1].train if number else plan.readings)
-        where: dict[str, Any] = {"folder": workdir / (f"fold_{number}" if number else ""), "slots": slots}
-        found = fit(
-            spec, recipe.pipeline, recipe.training, steps, seed=recipe.seed, progress=team.progress(number), **where
-        )
-        return dataclasses.replace(found[0], intake=plan.intake)
-
+    learner, holdout = plan.learner, plan.holdout
+    levels, readings, splits = learner.levels, learner.readings, holdout.splits if holdout else []
     # Calibration changes no weight, so the final model need not wait for the held-out ones.
-    with training_team((1 + len(splits)) * total_steps(spec, recipe.training)) as team:
-        model, *others = team.run(trained, range(1 + len(splits)))
-    folds = [_score(plan, split, predictor) for split, predictor in zip(splits, others, strict=True)]
+    jobs = [(workdir / f"fold_{number}", split.train) for number, split in enumerate(splits, 1)]
+    model, *others = learner.train([(workdir, readings), *jobs])
+    folds = [_score(plan, split, own) for split, own in zip(splits, others, strict=True)]
     held, held_lines = [one for split in splits for one in split.test], [line for fold in folds for line in fold.lines]
     calibration = {level.name: calibrate(level, held, held_lines) for level in levels if folds}
     model = dataclasses.replace(model, calibration=calibration, trained_on=plan.fingerprints)
     if not (workdir / "model").exists():
         save_model(model, workdir / "model")
-    methods = {name: [one for fold in folds for one in fold.agreements[name]] for name in ("SVRNN", trailing.NAME)}
-    scores = {name: [named_scores(fold.agreements[name], len(levels) > 1) for fold in folds] for name in methods}
-    late_notes, lines = caveats(methods["SVRNN"]), label_readings(model, plan.readings)
-    if plan.holdout and plan.holdout.unit != "subjects":
-        late_notes.append(
-            f"Whole {plan.holdout.unit} were held out, not subjects, so a new individual may score lower."
-        )
-    notes, tables = [*plan.notes, *late_notes], as_tables(lines)
-    metrics = metrics_file(scores["SVRNN"], {trailing.NAME: scores[trailing.NAME]} if folds else {}, notes)
-    sections = score_sections(methods, pictures=True)
+    methods = {name: [fold.agreements[name] for fold in folds] for name in (folds[0].agreements if folds else ())}
+    scores = {name: [named_scores(own, len(levels) > 1) for own in found] for name, found in methods.items()}
+    pooled = {name: [one for own in found for one in own] for name, found in methods.items()}
+    late_notes = caveats(next(iter(pooled.values()), []))
+    if holdout and holdout.unit != "subjects":
+        late_notes.append(f"Whole {holdout.unit} were held out, not subjects, so a new individual may score lower.")
+    notes, [lines, *_] = [*plan.notes, *late_notes], timelines_by_method(model, readings, up=plan.up).values()
+    metrics = metrics_file(scores.pop(next(iter(scores), ""), []), scores, notes)
+    tables, sections = as_tables(lines), score_sections(pooled, pictures=True) if folds else []
     shown = [
         *sections,
         *(
@@ -244,32 +181,21 @@ def _run(plan: _Plan, workdir: Path) -> Trained:
             if folds
             else ()
         ),
-        *timeline_sections(
-            levels, plan.readings, lines, "All recordings", "By the final model, which trained on these labels."
-        ),
+        *model_sections(model),
+        *timeline_sections(levels, readings, lines, "All recordings", "By the final model, which trained on them."),
         *plan.sections,
     ]
+    lead = f"Scores are on held-out {holdout.unit}." if holdout else "Nothing was held out, so there is no score."
     with writing_results(workdir, "--workdir"):
         for number, fold in enumerate(folds, 1):
             if fold.lines:
                 write_tables(as_tables(fold.lines), workdir / f"fold_{number}")
         write_tables(tables, workdir)
         write_text(workdir / "metrics.json", to_json(metrics))
-        lead = (
-            f"Scores are on held-out {plan.holdout.unit}."
-            if plan.holdout
-            else "Nothing was held out, so there is no score."
-        )
-        write_page(workdir / "report.html", "Training", f"On {len(plan.readings)} recordings. {lead}", notes, shown)
-    return Trained(model, metrics, tables, as_text(sections, late_notes))
+        write_page(workdir / "report.html", "Training", f"On {len(readings)} recordings. {lead}", notes, shown)
+    return Trained(model, metrics, tables, as_text(sections, late_notes) if folds else lead)
 
 
-def _score(plan: _Plan, split: Split, predictor: Predictor) -> _Fold:
-    baseline = trailing.fit_trailing(plan.schema, plan.steps(split.train))
-    methods = {"SVRNN": None, trailing.NAME: baseline}
-    lines = {name: label_readings(predictor, split.test, recognise=method) for name, method in methods.items()}
-    agreements = {
-        name: [one for level in plan.schema.levels if (one := compare(level, split.test, own))]
-        for name, own in lines.items()
-    }
-    return _Fold(lines["SVRNN"], agreements)
+def _score(plan: _Plan, split: Split, model: AnyModel) -> _Fold:
+    lines = timelines_by_method(model, split.test, up=plan.up) | {trailing.NAME: plan.learner.baseline(model, split)}
+    return _Fold(next(iter(lines.values())), compare_all(plan.learner.levels, split.test, lines))

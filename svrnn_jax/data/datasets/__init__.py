@@ -28,6 +28,14 @@ class Data(Settings, frozen=True):
     """For CAD-120: include the activity, as the parent of the sub-activity."""
 
 
+class VideoData(Settings, frozen=True):
+    name: Literal["msr_action3d", "weizmann", "utkinect_rgbd", "pioneer"] = "msr_action3d"
+    skeletons: bool = False
+    """For MSR Action3D: add them as a modality."""
+    runs: Size = 20
+    """For Pioneer: how many random thirds train."""
+
+
 def load_dataset(settings: Data, data_dir: Path | None) -> Dataset:
     """Read the data set from its folder in `data_dir`, downloading what is not there."""
     # Imported by name, so that only the benchmarks pay for loading TFDS.

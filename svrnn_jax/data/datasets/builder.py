@@ -77,9 +77,3 @@ class FileBuilder(tfds.core.GeneratorBasedBuilder):
 def sequence(dtype: type[np.generic], *shape: int) -> tfds.features.Tensor:
     """The feature of an array whose first axis has any length."""
     return tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
-
-
-def size_caveats(found: int, published: int) -> list[str]:
-    return (
-        [] if found == published else [f"This copy has {found} recordings, where the published data has {published}."]
-    )

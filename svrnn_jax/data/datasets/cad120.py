@@ -13,8 +13,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from svrnn_jax.data.datasets import Data
-from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence, size_caveats
-from svrnn_jax.data.datasets.files import REMEDY, Part, Source, find_part
+from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence
+from svrnn_jax.data.datasets.files import REMEDY, Part, Source, find_part, size_caveats
 from svrnn_jax.data.recording import UNKNOWN, Dataset, EntityType, Level, Recording, Schema
 from svrnn_jax.errors import UserError
 

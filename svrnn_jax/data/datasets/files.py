@@ -103,6 +103,12 @@ def number_table(
     return np.array(lines), np.array(rows)
 
 
+def size_caveats(found: int, published: int) -> list[str]:
+    return (
+        [] if found == published else [f"This copy has {found} recordings, where the published data has {published}."]
+    )
+
+
 def as_number(cell: str) -> float:
     """NaN for anything that is not one."""
     try:

@@ -30,3 +30,11 @@ SDK_SKELETON = Skeleton(
     bones=tuple(({4: 2, 8: 2, 12: 0, 16: 0}.get(joint, joint - 1), joint) for joint in range(1, 20)),
     mirror_pairs=tuple((joint, joint + 4) for joint in (*range(4, 8), *range(12, 16))),
 )
+
+_MSR_LIMBS = ("elbow", "wrist", "hand", "knee", "ankle", "foot")
+MSR_JOINTS = (
+    *("left_shoulder", "right_shoulder", "neck", "spine", "left_hip", "right_hip", "hip_centre"),
+    *(f"{side}_{part}" for part in _MSR_LIMBS for side in ("left", "right")),
+    "head",
+)
+"""Those of the SDK, in MSR Action3D's order."""

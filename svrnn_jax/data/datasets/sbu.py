@@ -13,8 +13,8 @@ import tensorflow_datasets as tfds
 from jaxtyping import Float, Int
 
 from svrnn_jax.data.datasets import Data, kinect
-from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence, size_caveats
-from svrnn_jax.data.datasets.files import Part, Source, find_part, number_table
+from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence
+from svrnn_jax.data.datasets.files import Part, Source, find_part, number_table, size_caveats
 from svrnn_jax.data.recording import Dataset, EntityType, Level, Recording, Schema
 from svrnn_jax.errors import UserError
 

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from svrnn_jax.data.datasets import Data, kinect
-from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence, size_caveats
-from svrnn_jax.data.datasets.files import REMEDY, Part, Source, as_number, find_part, number_table
+from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence
+from svrnn_jax.data.datasets.files import REMEDY, Part, Source, as_number, find_part, number_table, size_caveats
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Dataset, EntityType, Level, Recording, Schema
 from svrnn_jax.data.segments import Segment, frame_labels
 from svrnn_jax.errors import UserError

@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from svrnn_jax.data.readers.table import read_table
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.walk import files_below, natural
 from svrnn_jax.errors import UserError
+from svrnn_jax.threads import each
 
 READERS: dict[str, Callable[[Path], Detections]] = {
     ".csv": read_table,
@@ -29,7 +29,7 @@ READERS: dict[str, Callable[[Path], Detections]] = {
     ".slp": read_project,
     ".skeleton": read_ntu,
 }
-_FORMATS = f"{', '.join(READERS)} or a folder of OpenPose's JSON"
+_FORMATS = f"{', '.join(READERS)}, a folder of OpenPose's JSON, or video"
 
 
 class Found(NamedTuple):
@@ -58,18 +58,18 @@ def read_paths(paths: Sequence[Path], least_confidence: float) -> list[Reading]:
     for name in (name for name, count in Counter(one.name for one in listed).items() if count > 1):
         first, second, *_ = (one.place for one in listed if one.name == name)
         raise UserError(f'{first} and {second} would both be the recording "{name}". Rename or remove one.')
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        try:
-            return list(pool.map(lambda one: one.read(least_confidence), listed))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    return each(lambda one: one.read(least_confidence), listed, "Reading")
+
+
+def is_pose_file(path: Path) -> bool:
+    return path.suffix.lower() in READERS and not holds_labels(path)
 
 
 def _find(path: Path) -> list[Found]:
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a recording, or a folder of them.")
     if path.is_dir():
-        found = sorted(_below(path), key=lambda one: natural(one.name))
+        found = sorted(poses_below(path), key=lambda one: natural(one.name))
         if not found:
             raise UserError(f"{path} holds no recordings. They are {_FORMATS}.")
         return found
@@ -79,7 +79,7 @@ def _find(path: Path) -> list[Found]:
     return [] if holds_labels(path) else [Found(path.stem, path)]
 
 
-def _below(top: Path) -> Iterator[Found]:
+def poses_below(top: Path) -> Iterator[Found]:
     files = list(files_below(top))
     there = set(files)
     videos: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
@@ -88,9 +88,7 @@ def _below(top: Path) -> Iterator[Found]:
         if (match := openpose.FILE_NAME.fullmatch(path.name)) and b'"people"' in path.read_bytes()[:200]:
             videos[path.parent][match[1]].append(path)
         # DeepLabCut writes each result as both.
-        elif (
-            suffix in READERS and not (suffix == ".h5" and path.with_suffix(".csv") in there) and not holds_labels(path)
-        ):
+        elif not (suffix == ".h5" and path.with_suffix(".csv") in there) and is_pose_file(path):
             yield Found(path.relative_to(top).with_suffix("").as_posix(), path)
     for folder, own in videos.items():
         for video, frames in own.items():

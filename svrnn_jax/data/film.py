@@ -1,0 +1,98 @@
+"""A recording of video. Its pictures wait on disk, so that memory does not grow with their number."""
+
+import tempfile
+import threading
+import weakref
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.recording import EntityType
+from svrnn_jax.storage import cache_dir
+
+RGB, DEPTH, SKELETON = "rgb", "depth", "skeleton"
+THUMBNAIL = (6, 8)
+PICTURE = EntityType("picture", THUMBNAIL[0] * THUMBNAIL[1])
+"""A film's `values` are thumbnails. They tell copies apart, and the plain baseline reads them."""
+
+
+class Spool:
+    """A file with no name, which is gone with its last user, even if the process is killed."""
+
+    def __init__(self) -> None:
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        self._file, self._lock = tempfile.TemporaryFile(dir=cache_dir()), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, picture: np.ndarray) -> int:
+        with self._lock:
+            offset = self._file.seek(0, 2)
+            self._file.write(picture.tobytes())
+        return offset
+
+    def read(self, offsets: np.ndarray, pictures: np.ndarray) -> None:
+        with self._lock:
+            for offset, picture in zip(offsets.tolist(), pictures, strict=True):
+                self._file.seek(offset)
+                self._file.readinto(picture.data)
+
+
+@dataclass(frozen=True)
+class Footage:
+    """The small grey pictures of one modality. Indexing it with rows reads them."""
+
+    place: str
+    size: tuple[int, int]
+    """Height and width as recorded."""
+    shape: tuple[int, int]
+    is_depth: bool
+    spool: Spool
+    offsets: Int[np.ndarray, "time"]
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, rows: np.ndarray) -> Float[np.ndarray, "rows height width"]:
+        pictures = np.empty((len(rows), *self.shape), np.int16 if self.is_depth else np.uint8)
+        self.spool.read(self.offsets[rows], pictures)
+        return pictures * np.float32(1 / _LEVELS[self.is_depth])
+
+    def take(self, rows: slice | np.ndarray) -> "Footage":
+        return replace(self, offsets=self.offsets[rows])
+
+
+_LEVELS = {False: 255, True: 2048}
+
+
+def stored(picture: np.ndarray, is_depth: bool) -> np.ndarray:
+    """As a `Footage` keeps it."""
+    levels = np.rint(picture * _LEVELS[is_depth])
+    return levels.clip(-32767, 32767).astype(np.int16) if is_depth else levels.clip(0, 255).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Film(Reading):
+    """Its frames are those of its first modality, and the others are aligned to them."""
+
+    footage: dict[str, Footage] = field(default_factory=dict)
+    skeleton: Reading | None = None
+    skeleton_rows: Int[np.ndarray, "time"] | None = None
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return (*self.footage, *[SKELETON] * (self.skeleton is not None))
+
+    @property
+    def poses(self) -> Reading:
+        """The skeleton at the film's frames, with its name and labels."""
+        assert self.skeleton is not None and self.skeleton_rows is not None
+        own = {"name": self.name, "frames": self.frames, "times": self.times, "subjects": self.subjects}
+        return replace(self.skeleton[self.skeleton_rows], labels=self.labels, **own)  # type: ignore[arg-type]
+
+    def __getitem__(self, span: slice | np.ndarray) -> Self:
+        rows = None if self.skeleton_rows is None else self.skeleton_rows[span]
+        footage = {name: own.take(span) for name, own in self.footage.items()}
+        return replace(super().__getitem__(span), footage=footage, skeleton_rows=rows)

@@ -1,0 +1,50 @@
+"""Training the SVRNN on readings, with everything derived from them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from svrnn_jax.data.batching import entity_slots
+from svrnn_jax.data.intake import Intake, as_pieces
+from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.recording import Recording, Schema
+from svrnn_jax.model.spec import Spec
+from svrnn_jax.pipelines.recipe import Recipe
+from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
+from svrnn_jax.training.team import training_team
+
+
+class Course(NamedTuple):
+    intake: Intake
+    schema: Schema
+    recipe: Recipe
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.schema, self.recipe.model)
+
+    def train(self, jobs: Sequence[tuple[Path, Sequence[Reading]]]) -> list[Predictor]:
+        """One model for each folder and its `fitted` readings, side by side. Each resumes from its folder."""
+        recipe, steps = self.recipe, [as_steps(self.intake, self.schema, readings) for _, readings in jobs]
+        slots = entity_slots(self.schema, [one for own in steps for one in own])
+
+        def trained(index: int) -> Predictor:
+            settings, folder, progress = (
+                (self.spec, recipe.pipeline, recipe.training),
+                jobs[index][0],
+                team.progress(index),
+            )
+            found = fit(*settings, steps[index], seed=recipe.seed, folder=folder, slots=slots, progress=progress)
+            return replace(found[0], intake=self.intake)
+
+        with training_team(len(jobs) * total_steps(self.spec, recipe.training)) as team:
+            return team.run(trained, range(len(jobs)))
+
+
+def as_steps(intake: Intake, schema: Schema, readings: Sequence[Reading]) -> list[Recording]:
+    """`fitted` readings in the model's steps, less the pieces in which nobody is seen."""
+    recordings = [piece.recording for one in readings for piece in as_pieces(intake, schema, one)]
+    return [one for one in recordings if any(np.isfinite(values).any() for values in one.values.values())]

@@ -1,0 +1,1 @@
+"""Video as a whole pipeline: films in, a model that labels films out."""

@@ -1,0 +1,1 @@
+"""From pictures to words: the stacked convolutional ISA of Chen, Zhang, Giuliani, Buckl and Knoll."""

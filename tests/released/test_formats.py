@@ -1,0 +1,41 @@
+"""Workdirs from 20 steps on 32 synthetic scenes. Version 0.1.0 wrote `format_1/`, and 0.2.0 `format_2/`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from svrnn_jax import load_model
+from svrnn_jax.cli.main import main
+from svrnn_jax.data.datasets import Data, load_dataset
+from tests.scenes import SMALL_FLAGS, assert_close
+
+FLAGS = [*SMALL_FLAGS, "--config.model.mixing_layers=8", "--config.data.scenes=32", "--config.training.steps=20"]
+OWN_FLAGS = {"format_1": [], "format_2": ["--config.model.synthesiser_width=4", "--config.training.synthesis.steps=10"]}
+
+
+def assert_predicts_as_then(folder, name):
+    predictor, expected = load_model(folder / "fold_1"), np.load(Path(__file__).with_name(name) / "expected.npz")
+    recording = load_dataset(Data("synthetic", scenes=32), None).recordings[-1]
+    assert_close(predictor.recognise([recording])[0].current["action"], expected["beliefs"])
+    assert_close(predictor.forecast([recording[:6]], 10)[0].values["person"], expected["forecast"])
+    if "future" in expected:
+        assert_close(predictor.synthesise([recording[:6]], 10, spread=0)[0][0].values["person"], expected["future"])
+
+
+@pytest.mark.parametrize("name", OWN_FLAGS)
+def test_its_model_predicts_the_same(name):
+    assert_predicts_as_then(Path(__file__).with_name(name), name)
+
+
+@pytest.mark.parametrize("name", OWN_FLAGS)
+def test_its_checkpoint_is_resumed(name, tmp_path, monkeypatch):
+    workdir = shutil.copytree(Path(__file__).with_name(name), tmp_path / "run", ignore=shutil.ignore_patterns("model"))
+    # The scenes' last bits, and so their digest, depend on the processor.
+    digest = json.loads((workdir / "config.json").read_text())["data_digest"]
+    monkeypatch.setattr("svrnn_jax.evaluation.workdir._digest", lambda recordings: digest)
+    main(["demo", "--workdir", str(workdir), *FLAGS, *OWN_FLAGS[name]])
+    assert not list(workdir.rglob("tensorboard"))
+    assert_predicts_as_then(workdir, name)
