@@ -1,6 +1,7 @@
 """Which files are versions of one recording, by their names and by their contents."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +22,7 @@ _NEIGHBOURS = 8
 
 def stem(name: str) -> str:
     """A name in lower case, without a video's extension or what a tracker or a filter appended."""
-    folded = name.strip().replace("\\", "/").casefold()
+    folded = unicodedata.normalize("NFKC", name).strip().replace("\\", "/").casefold()
     return _SUFFIX.sub("", folded).rstrip("_") or folded
 
 

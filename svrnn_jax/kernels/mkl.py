@@ -49,14 +49,22 @@ def fit_mkl(
 ) -> Mkl:
     """`labels` count from 0. Platt's sigmoids are fitted on each of `folds`, as decided by SVMs of the others."""
     kernels, members = np.asarray(kernels, float), labels == np.arange(classes or labels.max() + 1)[:, None]
+    sigmoids = fit_sigmoids(held_out_decisions(kernels, members, folds, settings), members.T)
+    return _one_against_rest(kernels, members, settings)._replace(sigmoids=sigmoids)
+
+
+def held_out_decisions(
+    kernels: np.ndarray, members: Bool[np.ndarray, "classes examples"], folds: np.ndarray, settings: Svm
+) -> Float[np.ndarray, "examples classes"]:
+    """By SVMs and weights from the other folds, and NaN where those have no SVM for a class."""
     decisions = np.full(members.T.shape, np.nan)
     for fold in np.unique(folds):
         held, rest = folds == fold, folds != fold
-        if len(np.unique(labels[rest])) > 1:
+        if members[:, rest].any(axis=1).sum() > 1:
             machines = _one_against_rest(kernels[:, rest][:, :, rest], members[:, rest], settings)
             found = machines.decisions(kernels[:, held][:, :, rest])
             decisions[held] = np.where(machines.coefficients.any(axis=1), found, np.nan)
-    return _one_against_rest(kernels, members, settings)._replace(sigmoids=fit_sigmoids(decisions, members.T))
+    return decisions
 
 
 def informative(kernels: np.ndarray, members: Bool[np.ndarray, "classes examples"]) -> Bool[np.ndarray, "kernels"]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.data.recording import EntityType
+from svrnn_jax.data.recording import EntityType, Skeleton
 from svrnn_jax.model.geometry import as_points, as_values, length
 from svrnn_jax.model.pooling import pool_seen
 from svrnn_jax.model.spec import Spec
@@ -16,7 +17,7 @@ from svrnn_jax.model.tracking import HOLD, Track, blank_track, follow, from_own,
 
 FEATURE_LIMIT = 5.0
 """Features are clipped at this many standard deviations, because trackers make joints jump."""
-_SD_PER_GAP = 1.4
+_SD_PER_GAP, _LANDMARKS = 1.4, 6
 
 
 class Observation(NamedTuple):
@@ -201,7 +202,21 @@ def _posture(spec: Spec, kind: EntityType, previous: Observation, current: Obser
         reach = to_own(skeleton, track, track.points - root[nearest])
         groups["place"] = Measure(to_own(skeleton, track, root[nearest] - root), accompanied)
         groups["reach"] = Measure(length(reach)[..., None], track.known & accompanied)
+        # Who touches whom, and how violently. In logarithms, because the small distances matter most.
+        points, known = track.points[:, _landmarks(skeleton)], track.known[:, _landmarks(skeleton)]
+        gaps = length(points[:, :, None] - points[nearest, None]).reshape(len(points), -1, 1)
+        both = (known[:, :, None] & known[nearest, None]).reshape(len(points), -1)
+        groups["contact"] = Measure(jnp.log(gaps + 0.1), both & accompanied)
+        groups["speed"] = Measure(jnp.log(length(change)[..., None] + 0.02), groups["change"].valid)
     return groups
+
+
+def _landmarks(skeleton: Skeleton) -> np.ndarray:
+    """The root, and the few joints that lie farthest from each other."""
+    rest, chosen = np.array(skeleton.rest), [skeleton.root]
+    while len(chosen) < min(_LANDMARKS, len(rest)):
+        chosen.append(int(np.linalg.norm(rest[:, None] - rest[chosen], axis=-1).min(axis=1).argmax()))
+    return np.array(chosen)
 
 
 def _root(kind: EntityType, frame: Observation) -> Float[Array, "entities axes"]:

@@ -14,7 +14,7 @@ Extent = tuple[Size, Size, Size]
 """Frames, height and width."""
 _PIECE = 32
 """In strides of time."""
-_ABOVE_NOISE, _OF_STRONGEST = 2.0, 0.25
+_ABOVE_NOISE, _OF_STRONGEST = 2.0, 0.15
 
 
 class Blocks(Settings, frozen=True):

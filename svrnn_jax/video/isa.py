@@ -159,7 +159,9 @@ def _grouped(strengths: Float[Array, "rows filters"], size: int) -> Array:
     return jax.lax.scan(take, (jnp.ones(count, bool), jnp.zeros(count)), jnp.arange(count))[1]
 
 
-def _descend(start: Array, whitened: Array, size: int, most_steps: ArrayLike, tolerance: float) -> tuple[Array, Outcome]:
+def _descend(
+    start: Array, whitened: Array, size: int, most_steps: ArrayLike, tolerance: float
+) -> tuple[Array, Outcome]:
     """Momentum along the manifold of orthonormal matrices."""
 
     def cost(matrix: Array) -> Array:

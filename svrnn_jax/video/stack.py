@@ -37,8 +37,8 @@ class Stack(NamedTuple):
 
 def fit_stack(
     key: PRNGKeyArray, blocks: Blocks, layers: Layers, videos: Sequence[Pictures]
-) -> tuple[Stack, Float[np.ndarray, "samples values"]]:
-    """The stack, and the descriptors of the blocks that it learned from."""
+) -> tuple[Stack, Float[np.ndarray, "2 samples values"]]:
+    """The stack, and the descriptors of the blocks that it learned from and of their mirror images."""
     sample_key, first_key, second_key = jax.random.split(key, 3)
     rng = np.random.default_rng(np.asarray(jax.random.key_data(sample_key)))
     outer = _sample(blocks, videos, layers.samples, rng)
@@ -57,9 +57,13 @@ def fit_stack(
     filters = first.input_filters[:, 0]
     bias = -filters @ first.whitening.mean
     filters = (filters - filters.mean(axis=1, keepdims=True)).reshape(-1, *blocks.inner)
-    responses = np.hstack([in_batches(_first_layer, (filters, bias), inner(outer, corner)) for corner in corners])
-    second, _ = fit_isa(second_key, responses, layers.second, 2, **stopping)
-    return Stack(filters, bias, second), in_batches(_second_layer, second, responses)
+
+    def responses(rows: np.ndarray) -> np.ndarray:
+        return np.hstack([in_batches(_first_layer, (filters, bias), inner(rows, corner)) for corner in corners])
+
+    second, _ = fit_isa(second_key, plain := responses(outer), layers.second, 2, **stopping)
+    descriptors = [in_batches(_second_layer, second, own) for own in (plain, responses(outer[..., ::-1]))]
+    return Stack(filters, bias, second), np.array(descriptors)
 
 
 def describe(

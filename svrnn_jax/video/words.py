@@ -22,6 +22,8 @@ class Lexicon(NamedTuple):
 
     stack: Stack
     centres: Float[Array, "words values"]
+    mirror: Int[Array, "words"]
+    """What each word usually becomes in a mirror."""
 
 
 class Words(NamedTuple):
@@ -30,18 +32,32 @@ class Words(NamedTuple):
     places: Int[np.ndarray, "blocks 3"]
     """Step, row and column."""
     nearest: Int[np.ndarray, "blocks votes"]
-    vocabulary: int
+    mirror: Int[np.ndarray, "words"]
+    """As in `Lexicon`."""
+
+    @property
+    def vocabulary(self) -> int:
+        return len(self.mirror)
+
+    @property
+    def mirrored(self) -> "Words":
+        """Nearly those of the mirrored video, at no cost."""
+        return Words(self.places * [1, 1, -1], self.mirror[self.nearest], self.mirror)
 
     def before(self, step: int) -> "Words":
         count = np.searchsorted(self.places[:, 0], step)
-        return Words(self.places[:count], self.nearest[:count], self.vocabulary)
+        return Words(self.places[:count], self.nearest[:count], self.mirror)
 
 
 def fit_lexicon(key: PRNGKeyArray, blocks: Blocks, layers: Layers, words: int, videos: Sequence[Pictures]) -> Lexicon:
     stack_key, vocabulary_key = jax.random.split(key)
-    stack, descriptors = fit_stack(stack_key, blocks, layers, videos)
+    stack, (descriptors, mirrored) = fit_stack(stack_key, blocks, layers, videos)
+    centres = np.asarray(fit_vocabulary(vocabulary_key, descriptors, words))
+    members, totals = in_batches(nearest, centres, descriptors)[:, 0], np.zeros_like(centres)
+    np.add.at(totals, members, mirrored)
+    mirror = nearest(centres, totals / np.maximum(np.bincount(members, minlength=len(centres)), 1)[:, None])[:, 0]
     # On one device, because describing is done a small batch at a time.
-    return jax.device_put(jax.device_get(Lexicon(stack, fit_vocabulary(vocabulary_key, descriptors, words))))
+    return jax.device_put(jax.device_get(Lexicon(stack, centres, mirror)))
 
 
 def as_words(blocks: Blocks, lexicon: Lexicon, pictures: Pictures) -> Words:
@@ -50,19 +66,20 @@ def as_words(blocks: Blocks, lexicon: Lexicon, pictures: Pictures) -> Words:
     for own, descriptors in describe(blocks, lexicon.stack, pictures):
         places.append(own.astype(np.int32))
         found.append(in_batches(lambda centres, rows: nearest(centres, rows, votes), lexicon.centres, descriptors))
-    return Words(np.concatenate(places), np.concatenate(found), len(lexicon.centres))
+    return Words(np.concatenate(places), np.concatenate(found), np.asarray(lexicon.mirror))
 
 
 def histogram(words: Words, grid: Extent) -> csr_array:
     """One row that sums to one, with the words counted apart in each cell of the grid.
 
-    The grid is laid over the motion, not over the picture, and a block is shared between the cells around it. So it
+    The grid is laid over the motion and follows it sideways, and a block is shared between the cells around it. So it
     matters little where and when in a clip the action is.
     """
     size = int(np.prod(grid)) * words.vocabulary
     if not len(words.places):
         return csr_array((1, size), dtype=np.float32)
-    centred = words.places - words.places.mean(axis=0)
+    centred, steps = words.places - words.places.mean(axis=0), words.places[:, 0]
+    centred[:, 2] -= np.bincount(steps, centred[:, 2])[steps] / np.bincount(steps)[steps]
     # One scale for height and width, so that a tall motion differs from a wide one.
     spread = np.array([centred[:, 0].std(), *[centred[:, 1:].std()] * 2])
     position = ndtr(centred / (spread + 1e-6)) * grid - 0.5

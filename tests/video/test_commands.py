@@ -140,7 +140,7 @@ def test_utkinects_layout_is_cut_into_clips(tmp_path):
     assert [(len(one), one.labels["action"][0, 0]) for one in dataset.recordings] == [(5, 0), (7, 6)]
     assert dataset.test_folds == [{"s01_e01/1"}, {"s01_e01/6"}]
     np.testing.assert_allclose(
-        dataset.recordings[1].footage["depth"][np.arange(7)], 2 * np.log(depth[5:] / 4000), atol=1e-3
+        dataset.recordings[1].footage["depth"][np.arange(7)], 3 * np.log(depth[5:] / 4000), atol=1e-3
     )
 
 

@@ -53,7 +53,7 @@ def test_depth_reads_the_same_in_every_format_and_unit(tmp_path):
     films = read(tmp_path)
     assert [film.modalities for film in films] == [("depth",)] * 4 and films[1].frames[0] == 6
     for film in films:
-        np.testing.assert_allclose(pictures(film), 2 * np.log(DEPTH / 4000), atol=1e-3)
+        np.testing.assert_allclose(pictures(film), 3 * np.log(DEPTH / 4000), atol=1e-3)
 
 
 def test_holes_in_depth_are_no_edges():

@@ -55,7 +55,7 @@ def test_k_means_is_as_good_as_scikit_learns():
 
 def test_a_grid_tells_order_but_not_where_the_action_is():
     places = np.repeat([[0, 3, 3], [9, 3, 3]], 5, axis=0)
-    words = Words(places, np.repeat([[0], [1]], 5, axis=0), 2)
+    words = Words(places, np.repeat([[0], [1]], 5, axis=0), np.arange(2))
     np.testing.assert_allclose(histogram(words, (1, 1, 1)).toarray(), [[0.5, 0.5]])
     np.testing.assert_allclose(histogram(words, (2, 1, 1)).toarray(), [[0.5, 0, 0, 0.5]])
     moved = words._replace(places=places + [40, 7, 9])

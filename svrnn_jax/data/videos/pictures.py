@@ -1,6 +1,5 @@
 """Frames as small grey pictures in which a contrast of 1 is large, whatever the sensor's unit."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from svrnn_jax.data.videos.sources import working_size
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _CUT_OUT = 0.5
 """If more than this share of the first depth frame is empty, its background was removed."""
-_BEHIND, _DEPTH_GAIN = float(os.environ.get("BEHIND", 0.25)), 2.0
+_BEHIND, _DEPTH_GAIN = 0.12, 3.0
 """How far behind the subject a removed background is put, in the logarithm of depth; and that logarithm's scale."""
 
 

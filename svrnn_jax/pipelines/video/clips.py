@@ -37,6 +37,9 @@ def pose_beliefs(svrnns: Sequence[Predictor], films: Sequence[Film], up: Up | No
 def clip_histograms(model: VideoModel, words: dict[str, Words], poses: PoseBeliefs | None) -> list[csr_array]:
     """A row for each of the model's kernels."""
     rows = [histogram(own, grid) for own in words.values() for grid in model.recipe.grids]
+    if model.mirrored:
+        others = [histogram(own.mirrored, grid) for own in words.values() for grid in model.recipe.grids]
+        rows = [(row + other) / 2 for row, other in zip(rows, others, strict=True)]
     if poses:
         beliefs = np.hstack([tempered(clip_belief(own), _SOFTENING) for own in poses.values()])
         rows.append(csr_array(beliefs[None] / len(poses), dtype=np.float32))

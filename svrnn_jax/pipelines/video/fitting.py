@@ -19,7 +19,7 @@ from svrnn_jax.data.recording import UNKNOWN, Level
 from svrnn_jax.data.survey import survey
 from svrnn_jax.errors import UserError
 from svrnn_jax.kernels.chi_square import chi_square, kernel_width
-from svrnn_jax.kernels.mkl import Mkl, fit_mkl
+from svrnn_jax.kernels.mkl import Mkl, fit_mkl, held_out_decisions
 from svrnn_jax.pipelines.course import Course, as_steps
 from svrnn_jax.pipelines.recipe import derive
 from svrnn_jax.pipelines.video.clips import PoseBeliefs, clip_histograms, pose_beliefs, stacked
@@ -27,7 +27,7 @@ from svrnn_jax.pipelines.video.model import TOGETHER, Gallery, VideoIntake, Vide
 from svrnn_jax.pipelines.video.online import fit_components, word_reading
 from svrnn_jax.pipelines.video.reading import at_rate, film_words
 from svrnn_jax.threads import each
-from svrnn_jax.video.words import fit_lexicon
+from svrnn_jax.video.words import Words, fit_lexicon
 
 MOST_CLIPS = 10_000
 """With labels, for the SVMs, whose kernels grow with its square."""
@@ -79,41 +79,69 @@ def _fit_clips(
         rest = [[one for index, one in enumerate(poses) if index not in held] for held in map(set, folds)]
         svrnns = course.train([(folder / f"svrnn_{number}", own) for number, own in enumerate(rest, 1)])
         for svrnn, held in zip(svrnns, folds, strict=True):
-            found = pose_beliefs([svrnn], [clips[index] for index in held], course.intake.up)
-            beliefs |= zip(held, found, strict=True)
+            own = pose_beliefs([svrnn], [clips[index] for index in held], course.intake.up)
+            beliefs |= zip(held, own, strict=True)
         model = replace(model, svrnns=tuple(svrnns))
 
-    def histograms(index: int) -> list:
-        return clip_histograms(model, film_words(model, clips[index]), beliefs.get(index))
+    words = each(partial(film_words, model), clips, "Describing")
+    choices = {"auto": (False, True), "never": (False,), "always": (True,)}[model.recipe.mirror]
+    found = [_with_galleries(replace(model, mirrored=mirrored), words, beliefs) for mirrored in choices]
 
-    galleries, kernels = {}, np.empty((len(model.kernel_names), len(clips), len(clips)), np.float32)
-    for index, own in enumerate(stacked(each(histograms, range(len(clips)), "Describing"))):
-        distances = chi_square(own, own)
-        galleries[model.kernel_names[index]] = gallery = Gallery(own, float(np.float32(kernel_width(distances))))
-        kernels[index] = np.exp(-distances / gallery.width)
+    def right_answers(choice: tuple[VideoModel, np.ndarray]) -> int:
+        mean = choice[1][[name != SKELETON for name in model.kernel_names]].mean(axis=0, keepdims=True)
+        return sum(_right_answers(model, clips, own, mean) for own in labels.values())
+
+    model, kernels = max(found, key=right_answers) if len(found) > 1 else found[0]
     machines = {}
     for name in (TOGETHER, *(model.lexicons if len(model.expects.modalities) > 1 else ())):
         used = np.array([name == TOGETHER or kernel.startswith(name) for kernel in model.kernel_names])
         machines[name] = {
             one.name: _machine(model, one, clips, labels[one.name], kernels, used) for one in model.levels
         }
-    return replace(model, galleries=galleries, machines=machines)
+    return replace(model, machines=machines)
+
+
+def _with_galleries(
+    model: VideoModel, words: Sequence[dict[str, Words]], beliefs: dict[int, PoseBeliefs]
+) -> tuple[VideoModel, np.ndarray]:
+    """The model with the training clips' histograms, and its kernels between them."""
+    clips = each(lambda index: clip_histograms(model, words[index], beliefs.get(index)), range(len(words)), "Counting")
+    galleries, kernels = {}, np.empty((len(model.kernel_names), len(clips), len(clips)), np.float32)
+    for index, own in enumerate(stacked(clips)):
+        distances = chi_square(own, own)
+        galleries[model.kernel_names[index]] = gallery = Gallery(own, float(np.float32(kernel_width(distances))))
+        kernels[index] = np.exp(-distances / gallery.width)
+    return replace(model, galleries=galleries), kernels
+
+
+def _right_answers(model: VideoModel, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray) -> int:
+    """On the clips of each fold, by SVMs of the others."""
+    known, folds = _known_folds(clips, labels)
+    members = labels[known] == np.unique(labels[known])[:, None]
+    decisions = held_out_decisions(kernels[:, known][:, :, known], members, folds, model.recipe.svm)
+    return int(np.sum(np.nan_to_num(decisions, nan=-np.inf).argmax(axis=1) == members.argmax(axis=0)))
 
 
 def _machine(
     model: VideoModel, level: Level, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray, used: np.ndarray
 ) -> Mkl:
     """Over the kernels `used` and the clips with a label, and with zeros for the others."""
-    known = np.flatnonzero(labels != UNKNOWN)
-    if len(np.unique(labels[known])) < 2:
-        raise UserError(f'The training clips have fewer than two classes of "{level.name}". Label more clips.')
-    folds = np.zeros(len(known), int)
-    for number, held in enumerate(_folds([clips[index] for index in known.tolist()], labels[known], _PLATT_FOLDS)):
-        folds[held] = number
+    known, folds = _known_folds(clips, labels)
     found = fit_mkl(kernels[np.ix_(used, known, known)], labels[known], folds, len(level.classes), model.recipe.svm)
     weights, coefficients = (np.zeros((len(level.classes), count)) for count in (len(used), len(clips)))
     weights[:, used], coefficients[:, known] = found.weights, found.coefficients
     return jax.tree.map(np.float32, found._replace(weights=weights, coefficients=coefficients))
+
+
+def _known_folds(clips: Sequence[Film], labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The clips with a label, and the fold of each."""
+    known = np.flatnonzero(labels != UNKNOWN)
+    if len(np.unique(labels[known])) < 2:
+        raise UserError("The training clips have fewer than two classes of a level. Label more clips.")
+    folds = np.zeros(len(known), int)
+    for number, held in enumerate(_folds([clips[index] for index in known.tolist()], labels[known], _PLATT_FOLDS)):
+        folds[held] = number
+    return known, folds
 
 
 def _folds(clips: Sequence[Film], labels: np.ndarray, count: int) -> list[list[int]]:

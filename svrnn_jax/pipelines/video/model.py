@@ -42,9 +42,11 @@ class VideoRecipe(Settings, frozen=True):
     """Frames are skipped to come near this many a second."""
     blocks: Blocks = Blocks()
     layers: Layers = Layers()
-    words: Size = 2000
-    grids: Annotated[tuple[Extent, ...], msgspec.Meta(min_length=1)] = ((1, 1, 1), (3, 1, 1), (1, 3, 2), (2, 3, 2))
+    words: Size = 1500
+    grids: Annotated[tuple[Extent, ...], msgspec.Meta(min_length=1)] = ((1, 4, 2), (1, 4, 4), (2, 4, 4), (3, 4, 3))
     """Cells in time, height and width. Each grid of each modality gives a kernel."""
+    mirror: Literal["auto", "never", "always"] = "auto"
+    """Whether a clip counts as the same as its mirror image. "auto" tries both on held-out training clips."""
     svm: Svm = Svm()
     components: Size = 64
     """For the SVRNN: how many principal components of a step's histogram it reads."""
@@ -76,6 +78,8 @@ class VideoModel:
     """By modality."""
     galleries: dict[str, Gallery] = field(default_factory=dict)
     """By `kernel_names`."""
+    mirrored: bool = False
+    """Whether a histogram is the mean of a clip's and of its mirror image's."""
     machines: dict[str, dict[str, Mkl]] = field(default_factory=dict)
     """For `TOGETHER`, and for each modality of pictures if there are several modalities; then by level."""
     components: dict[str, Float[np.ndarray, "components words"]] = field(default_factory=dict)

@@ -32,6 +32,7 @@ class VideoDescription(Settings, frozen=True):
     machines: tuple[str, ...]
     kernels: tuple[tuple[int, float], ...]
     """The bins and the width of each."""
+    mirrored: bool
     svrnns: int
     """Each is a model of its own, in `svrnn_<k>/`."""
     arrays: dict[str, tuple[str, tuple[int, ...]]]
@@ -40,8 +41,8 @@ class VideoDescription(Settings, frozen=True):
 
 def to_stored(model: VideoModel, version: int) -> tuple[VideoDescription, Arrays]:
     parts: dict[str, dict] = {}
-    for name, (stack, centres) in model.lexicons.items():
-        second = {"mean": stack.second.whitening.mean, "whitening": stack.second.whitening.matrix}
+    for name, (stack, centres, mirror) in model.lexicons.items():
+        second = {"mirror": mirror, "mean": stack.second.whitening.mean, "whitening": stack.second.whitening.matrix}
         parts[name] = {"first": stack.filters, "bias": stack.bias, "second": stack.second.filters, "centres": centres}
         parts[name] |= second | ({"components": model.components[name]} if model.components else {})
     for index, (own, _) in enumerate(model.galleries.values()):
@@ -56,6 +57,7 @@ def to_stored(model: VideoModel, version: int) -> tuple[VideoDescription, Arrays
         ("isa", *["svrnn"] * bool(model.svrnns), *["mkl"] * bool(model.machines)),
         *(model.recipe, model.expects, model.levels, model.calibration, model.trained_on, tuple(model.machines)),
         tuple((own.shape[1], width) for own, width in model.galleries.values()),
+        model.mirrored,
         len(model.svrnns),
         {name: (array.dtype.name, array.shape) for name, array in arrays.items()},
     ), arrays  # type: ignore[return-value]
@@ -69,6 +71,7 @@ def from_stored(stored: VideoDescription, arrays: Mapping[str, jax.Array], svrnn
 
     model = VideoModel(
         *(stored.recipe, stored.intake, stored.levels, {}),
+        mirrored=stored.mirrored,
         svrnns=tuple(svrnns),
         calibration=stored.calibration,
         trained_on=stored.trained_on,
@@ -77,7 +80,9 @@ def from_stored(stored: VideoDescription, arrays: Mapping[str, jax.Array], svrnn
         first, bias, mean, matrix, second, centres = (
             arrays[f"{name}_{part}"] for part in ("first", "bias", "mean", "whitening", "second", "centres")
         )
-        model.lexicons[name] = Lexicon(Stack(first, bias, Isa(Whitening(mean, matrix), second)), centres)
+        model.lexicons[name] = Lexicon(
+            Stack(first, bias, Isa(Whitening(mean, matrix), second)), centres, arrays[f"{name}_mirror"]
+        )
         if stored.recipe.classifier == "svrnn":
             [model.components[name]] = on_host(name, "components")
     for index, (bins, width) in enumerate(stored.kernels):
