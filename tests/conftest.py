@@ -7,6 +7,7 @@ import pytest
 # The tests' programs are tiny, so optimising them costs more than it saves. Subprocesses inherit this.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_configure(config):

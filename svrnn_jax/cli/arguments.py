@@ -26,6 +26,7 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "the vertical, such as z or --up=-y, or none for a view from above",
     },
     "--confidence": {"type": float, "help": "a joint with a lower one is missing (default: 0.2)"},
+    "--entities": {"type": int, "metavar": "N", "help": "room for this many at once (default: as in training)"},
     "--out": {"type": Path, "required": True, "metavar": "DIR", "help": "for the tables and report.html"},
 }
 
@@ -39,5 +40,5 @@ def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """As keywords for a workflow, without those that are left at their defaults."""
     found = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "labels" in found:
-        found["labels"] = "folders" if found["labels"] == ["folders"] else list(map(Path, found["labels"]))
+        found["labels"] = [one if one == "folders" else Path(one) for one in found["labels"]]
     return found

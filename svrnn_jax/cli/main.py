@@ -5,11 +5,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from svrnn_jax.cli import demo, evaluate, inspect, predict, train
+from svrnn_jax.cli import demo, evaluate, export, generate, inspect, predict, stream, suggest, train
 from svrnn_jax.cli.exits import one_line_errors
 from svrnn_jax.errors import UserError
 
-COMMANDS = {"demo": demo, "inspect": inspect, "train": train, "evaluate": evaluate, "predict": predict}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (demo, inspect, train, evaluate, predict, generate, stream, suggest, export)
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -14,7 +14,7 @@ from svrnn_jax.settings import Positive, Settings, Size
 
 LONG_GAP = 30
 """After this many steps without a frame, the model starts afresh."""
-_EARLY = 0.25
+EARLY = 0.25
 """A frame that comes this share of a tick early still counts for it, because clocks jitter."""
 
 
@@ -33,6 +33,17 @@ class Clock(Settings, frozen=True):
         return (reading.frames - reading.frames[0]) / self.frame_step
 
 
+def between_steps(clock: Clock, last: np.ndarray, lag: float, future: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """The values `ahead` ticks after the frame `last`, which came `lag` ticks after the step that `future` follows."""
+    # A step is a mean over ticks, and so stands for their middle.
+    centres = (1 + np.arange(len(future))) * clock.stride - (clock.stride - 1) / 2 - lag
+    times, values = np.r_[0, centres[centres > 0]], np.concatenate([last[None], future[centres > 0]])
+    after = np.searchsorted(times, ahead).clip(1, len(times) - 1)
+    share = ((ahead - times[after - 1]) / (times[after] - times[after - 1])).clip(0, 1)
+    before = np.where(np.isnan(values[after - 1]), values[after], values[after - 1])
+    return blend(before, values[after], share[:, None, None])
+
+
 class Piece(NamedTuple):
     """The part of a recording between long gaps, as steps."""
 
@@ -48,10 +59,10 @@ def pieces(clock: Clock, recording: Recording, ticks: Float[np.ndarray, "time"])
 
 
 def _piece(recording: Recording, ticks: np.ndarray, stride: int) -> Piece:
-    steps = (ticks + _EARLY).astype(int) // stride
+    steps = (ticks + EARLY).astype(int) // stride
     # The first step is the first frame alone, so that every frame has a belief.
     wanted = np.maximum(np.arange(1 - stride, steps[-1] * stride + 1), 0)
-    after = np.searchsorted(ticks + _EARLY, wanted).clip(max=len(ticks) - 1)
+    after = np.searchsorted(ticks + EARLY, wanted).clip(max=len(ticks) - 1)
     before = np.maximum(after - 1, 0)
     share = ((wanted - ticks[before]) / np.maximum(ticks[after] - ticks[before], 1e-9)).clip(0, 1)
     share = share.astype(np.float32)[:, None, None]

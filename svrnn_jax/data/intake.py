@@ -12,7 +12,7 @@ from svrnn_jax.data.clock import Clock, Piece, pieces
 from svrnn_jax.data.reading import BODY, SIGNALS, Reading
 from svrnn_jax.data.recording import Recording, Schema
 from svrnn_jax.errors import UserError
-from svrnn_jax.settings import Positive, Settings, Share
+from svrnn_jax.settings import Count, Positive, Settings, Share, Size
 
 Gaps = Literal["none", "unlabelled"]
 BODY_RADIUS = 0.5
@@ -44,6 +44,16 @@ class Intake(Settings, frozen=True):
     """A joint with a lower one is missing."""
     gaps: Gaps = "unlabelled"
     """What frames without a label meant in training."""
+    entities: Size = 1
+    """The most in one training recording."""
+    centred_on: str = ""
+    """A joint that is always at the origin. Any other is missing there."""
+    bout: Count = 0
+    """The usual length of a labelled stretch in ticks, or 0 if whole clips were labelled."""
+
+    def turn(self, axes: int) -> np.ndarray:
+        """`points @ turn` are upright, and in the model's unit."""
+        return self.scale * upright(self.up, axes)
 
     def takes(self, name: str) -> bool:
         return names.parse(name) in map(names.parse, self.joints + self.columns)
@@ -67,8 +77,7 @@ def select(reading: Reading, joints: Sequence[str], columns: Sequence[str], want
         (BODY, "joints", reading.joints, joints),
         (SIGNALS, "columns", reading.columns, columns),
     ):
-        place = {key: index for index, key in enumerate(names.keys(own))} | {n: i for i, n in enumerate(own)}
-        found = [place.get(name, place.get(key)) for name, key in zip(wanted, names.keys(wanted), strict=True)]
+        found = names.positions(own, wanted)
         if lacking := [name for name, index in zip(wanted, found, strict=True) if index is None]:
             others = [name for index, name in enumerate(own) if index not in found]
             raise UserError(
@@ -117,12 +126,7 @@ def as_pieces(intake: Intake, schema: Schema, reading: Reading) -> list[Piece]:
     """A `fitted` reading as the model's steps."""
     values = dict(reading.values)
     if intake.joints:
-        points = reading.points
-        if intake.any_size:
-            # Far from the origin, as in map coordinates, float32 would round the motion away.
-            flat = points.reshape(-1, points.shape[-1])
-            points = points - np.nan_to_num(flat[np.isfinite(flat[:, 0]).argmax()])
-        turn = intake.scale * upright(intake.up, points.shape[-1])
+        points, turn = reading.points - origin(intake, reading.points), intake.turn(reading.points.shape[-1])
         values[BODY] = (points.reshape(-1, len(turn)) @ turn).reshape(values[BODY].shape)
     own = zip(schema.types, (values[name] for name in (BODY, SIGNALS) if name in values), strict=True)
     values = {kind.name: array.astype(np.float32) for kind, array in own}
@@ -131,24 +135,38 @@ def as_pieces(intake: Intake, schema: Schema, reading: Reading) -> list[Piece]:
     return pieces(intake.clock, recording, intake.clock.ticks(reading))
 
 
+def origin(intake: Intake, points: np.ndarray) -> np.ndarray:
+    """The first point seen. Far from the origin, as in map coordinates, float32 would round the motion away."""
+    flat = points.reshape(-1, points.shape[-1])
+    return np.nan_to_num(flat[np.isfinite(flat[:, 0]).argmax()]) * intake.any_size
+
+
 def is_upright(joints: Sequence[str], reading: Reading, up: Up) -> bool:
     poses = sample_poses([reading], 100)
     return not radius(poses) > 0 or (reading.up or find_up(joints, poses)) == up
 
 
-def _converted(intake: Intake, reading: Reading, turn: np.ndarray) -> Reading:
-    ratio = np.nan_to_num(radius(sample_poses([reading], 200)) / intake.radius, nan=1.0)
+def unit_power(intake: Intake, poses: Poses, place: str) -> int:
+    """The power of ten by which these poses' numbers are larger than the training files'."""
+    ratio = np.nan_to_num(radius(poses) / intake.radius, nan=1.0)
     power = round(np.log10(ratio))
     if not intake.any_size and abs(np.log(ratio / 10.0**power)) > np.log(_SAME_SIZE):
         raise UserError(
-            f"{reading.place}: bodies are {ratio:.3g} times the size of those that the model was trained on. "
+            f"{place}: bodies are {ratio:.3g} times the size of those that the model was trained on. "
             "Convert the file to the unit of the training files."
         )
+    return power
+
+
+def _converted(intake: Intake, reading: Reading, turn: np.ndarray) -> Reading:
+    power = unit_power(intake, sample_poses([reading], 200), reading.place)
     if not power and (turn == np.eye(len(turn))).all():
         return reading
     notes = (f"Coordinates were multiplied by {10.0**-power:g}, to match the model's unit.",) * bool(power)
     body = (reading.points @ turn / 10.0**power).reshape(reading.values[BODY].shape)
-    return replace(reading, values=reading.values | {BODY: body}, notes=reading.notes + notes)
+    return replace(
+        reading, values=reading.values | {BODY: body}, notes=reading.notes + notes, conversion=turn / 10.0**power
+    )
 
 
 def _check_vertical(intake: Intake, readings: Sequence[Reading]) -> None:

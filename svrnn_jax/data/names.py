@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
@@ -28,6 +29,7 @@ def plain(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
+@lru_cache(4096)
 def parse(name: str) -> Name:
     """`LWrist`, `left_wrist` and `Wrist.L` give the same."""
     words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name.split(":")[-1])]
@@ -44,6 +46,12 @@ def keys(names: Sequence[str]) -> list[Name]:
     """What joints are matched by. Names that would be confused keep their exact spelling."""
     parsed = [parse(name) for name in names]
     return parsed if len(set(parsed)) == len(parsed) else [Name("", name) for name in names]
+
+
+def positions(own: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is among our own, in any spelling."""
+    place = {key: index for index, key in enumerate(keys(own))} | {name: index for index, name in enumerate(own)}
+    return [place.get(name, place.get(key)) for name, key in zip(wanted, keys(wanted), strict=True)]
 
 
 def mirror_pairs(joints: Sequence[str]) -> tuple[tuple[int, int], ...]:

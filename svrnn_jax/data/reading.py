@@ -33,6 +33,8 @@ class Mark(NamedTuple):
     fps: float | None = None
     aliases: tuple[str, ...] = ()
     """Other names to try if `recording` fits none, such as that of the labels file."""
+    suggested: bool = False
+    """From a file of `svrnn suggest`, which says nothing of the frames around its stretches."""
 
     @property
     def source(self) -> str:
@@ -55,6 +57,8 @@ class Reading(Recording):
     marks: tuple[Mark, ...] = ()
     """From the file's own `label` column."""
     notes: tuple[str, ...] = ()
+    conversion: np.ndarray | None = None
+    """What its points have been multiplied by to fit a model, if anything."""
 
     @property
     def names(self) -> tuple[str, ...]:

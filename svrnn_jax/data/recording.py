@@ -123,6 +123,11 @@ class Recording:
     def is_labelled(self) -> bool:
         return any((own != UNKNOWN).any() for own in self.labels.values())
 
+    @property
+    def is_clip(self) -> bool:
+        """Whether each of its labels holds from its first frame to its last."""
+        return all((own == own[0]).all() for own in self.labels.values())
+
     def holders(self, level: Level) -> tuple[str, ...]:
         """The names of the entities that have a label at this level. The scene's name is empty."""
         return self.entities.get(level.entity_type, ()) if level.entity_type else ("",)

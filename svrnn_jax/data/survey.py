@@ -36,7 +36,8 @@ def survey(readings: Sequence[Reading], levels: Sequence[Level], up: Up | None =
     if not joints and not columns:
         raise UserError(f"{readings[0].place} has only counters and timestamps. Add joints or measured columns.")
     readings = [select(reading, joints, columns, "the others") for reading in readings]
-    intake, types = Intake(tuple(joints), tuple(columns), clock=_clock(readings)), []
+    (clock, bout), entities = _clock(readings), max(len(reading.names) for reading in readings)
+    intake, types = Intake(tuple(joints), tuple(columns), clock=clock, entities=entities, bout=bout), []
     if joints:
         for reading in readings:
             if reading.points.shape[-1] != readings[0].points.shape[-1]:
@@ -48,6 +49,8 @@ def survey(readings: Sequence[Reading], levels: Sequence[Level], up: Up | None =
         size = np.nan_to_num(radius(poses), nan=float(np.nanstd(poses - mean(poses, 0))) / 10 or 1.0).item()
         always = all(is_upright(joints, reading, up) for reading in readings)
         intake = replace(intake, up=up, radius=size, scale=BODY_RADIUS / size, always_upright=always)
+        centre = [name for name, own in zip(joints, poses.swapaxes(0, 1), strict=True) if (own == 0).all(axis=1).any()]
+        intake = replace(intake, centred_on=next(iter(centre), ""))
         bones = readings[0].bones if len(readings[0].bones) >= len(joints) - 1 else ()
         skeleton = fit_skeleton(joints, poses @ upright(up, poses.shape[-1]) * intake.scale, bones)
         types.append(EntityType(BODY, len(joints) * skeleton.dimensions, skeleton))
@@ -90,8 +93,8 @@ def _comparable_poses(readings: Sequence[Reading]) -> np.ndarray:
     return poses
 
 
-def _clock(readings: Sequence[Reading]) -> Clock:
-    """The commonest rate, in steps as long as the labels and the motion allow."""
+def _clock(readings: Sequence[Reading]) -> tuple[Clock, int]:
+    """The commonest rate, in steps as long as the labels and the motion allow; and `Intake.bout`."""
     rates = sorted(reading.fps for reading in readings if reading.fps)
     steps = sorted(usual_step(reading.frames) for reading in readings)
     clock = Clock(round(rates[len(rates) // 2], 3) if rates else None, steps[len(steps) // 2])
@@ -108,7 +111,7 @@ def _clock(readings: Sequence[Reading]) -> Clock:
     far = _changes(readings, int(usual / 2))
     while stride > 1 and (_changes(readings, stride) > _BLUR * far).any():
         stride = stride * 3 // 4
-    return replace(clock, stride=stride)
+    return replace(clock, stride=stride), 0 if all(one.is_clip for one in readings) else round(usual)
 
 
 def _changes(readings: Sequence[Reading], lag: int) -> np.ndarray:

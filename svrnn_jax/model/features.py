@@ -29,6 +29,12 @@ class Observation(NamedTuple):
     """For the types with "posture" features, once the frame has been `followed`."""
 
     @property
+    def bridged(self) -> "Observation":
+        """With the joints that were lost only lately where their tracks have them."""
+        points = self.points | {name: own.points * own.known[..., None] for name, own in self.tracks.items()}
+        return Observation(points, self.seen | {name: own.known for name, own in self.tracks.items()}, self.tracks)
+
+    @property
     def present(self) -> dict[str, Bool[Array, "entities"]]:
         return {name: seen.any(axis=-1) for name, seen in self.seen.items()}
 
@@ -163,17 +169,22 @@ def target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, 
     """What the decoder has to predict of this frame. A change is not defined on a point's first frame."""
     origin, known = _origin(spec, scales, kind, previous)
     points = (current.points[kind.name] - origin) / target_unit(spec, scales, kind)
-    if kind.skeleton and kind.name in previous.tracks:
-        points = to_own(kind.skeleton, previous.tracks[kind.name], points).clip(-4 * FEATURE_LIMIT, 4 * FEATURE_LIMIT)
+    if kind.name in previous.tracks:
+        points = in_own_frame(kind, previous, points).clip(-4 * FEATURE_LIMIT, 4 * FEATURE_LIMIT)
     return Measure(points, current.seen[kind.name] & known)
 
 
 def from_target(spec: Spec, scales: Scales, kind: EntityType, previous: Observation, predicted: Array) -> Array:
     """The points that a prediction of `target` stands for."""
-    points = as_points(kind, predicted) * target_unit(spec, scales, kind)
-    if kind.skeleton and kind.name in previous.tracks:
-        points = from_own(kind.skeleton, previous.tracks[kind.name], points)
+    points = in_own_frame(kind, previous, as_points(kind, predicted) * target_unit(spec, scales, kind), back=True)
     return _origin(spec, scales, kind, previous)[0] + points
+
+
+def in_own_frame(kind: EntityType, frame: Observation, vectors: Array, back: bool = False) -> Array:
+    """From each body's heading and in its size, or `back` from there. Only "posture" features have such a frame."""
+    if not kind.skeleton or kind.name not in frame.tracks:
+        return vectors
+    return (from_own if back else to_own)(kind.skeleton, frame.tracks[kind.name], vectors)
 
 
 def _origin(spec: Spec, scales: Scales, kind: EntityType, previous: Observation) -> tuple[Array | float, Array | bool]:

@@ -39,11 +39,10 @@ def best_turn(
     skeleton: Skeleton, source: Float[Array, "points axes"], goal: Float[Array, "points axes"], seen: Array
 ) -> Float[Array, "2"]:
     """The `direction` with which `turn` brings the points of `source` nearest to those of `goal`, shifts aside."""
-    first, second = skeleton.ground
-    planes = [points[:, first] + 1j * points[:, second] for points in (source, goal)]
-    source, goal = (plane - plane.sum(where=seen) / jnp.maximum(seen.sum(), 1) for plane in planes)
-    angle = jnp.angle(jnp.sum(source * goal.conj(), where=seen))
-    return jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+    planes = [jnp.where(seen, points[:, axis], 0) for points in (source, goal) for axis in skeleton.ground]
+    x, y, u, v = (seen * (plane - plane.sum() / jnp.maximum(seen.sum(), 1)) for plane in planes)
+    direction = jnp.stack([jnp.sum(x * u + y * v) + 1e-5, jnp.sum(y * u - x * v)])
+    return direction / length(direction)
 
 
 def hold_bones(

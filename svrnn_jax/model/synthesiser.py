@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import ArrayLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.model.features import FEATURE_LIMIT, observation, target_unit
+from svrnn_jax.model.features import FEATURE_LIMIT, in_own_frame, observation, target_unit
 from svrnn_jax.model.geometry import as_points, as_values, hold_bones
 from svrnn_jax.model.networks import CELLS, Carry
 from svrnn_jax.model.noise import Noise, draw_noise
@@ -80,11 +80,16 @@ def revised_step(
     known = observation(spec, given)
     answering = jnp.concatenate(list(known.present.values())).any()
     units = {kind.name: target_unit(spec, model.scales, kind) for kind in spec.schema.types}
-    planned = {name: (proposal.points[name] - previous.points[name]) / unit for name, unit in units.items()}
+    kinds = {kind.name: kind for kind in spec.schema.types}
+
+    def as_step(name: str, change: Array) -> Array:
+        return in_own_frame(kinds[name], previous, change / units[name])
+
+    planned = {name: as_step(name, proposal.points[name] - previous.points[name]) for name in units}
     sights = {}
-    for name, unit in units.items():
+    for name in units:
         compared = (known.seen[name] & previous.seen[name])[..., None]
-        surprise = jnp.where(compared, (known.points[name] - proposal.points[name]) / unit, 0)
+        surprise = jnp.where(compared, as_step(name, known.points[name] - proposal.points[name]), 0)
         steps = jnp.hstack([as_values(planned[name]), as_values(surprise)]).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
         sights[name] = jnp.hstack([jax.lax.stop_gradient(steps), state.features[name], carries[name][-1]])
     points, updated = {}, {}
@@ -96,7 +101,8 @@ def revised_step(
         updated[name], gain, addition = model.apply(
             "synthesiser", name, carries[name], jnp.hstack(scene), jnp.hstack(wishes)
         )
-        revised = previous.points[name] + units[name] * (gain[..., None] * planned[name] + as_points(kind, addition))
+        change = in_own_frame(kind, previous, gain[..., None] * planned[name] + as_points(kind, addition), back=True)
+        revised = previous.points[name] + units[name] * change
         held = hold_bones(kind, revised, previous.points[name], previous.seen[name])
         points[name] = jnp.where(manner.rigid, held, revised)
     state, imagined = accept(model, state, proposal._replace(points=points), given, noise)

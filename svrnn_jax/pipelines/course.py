@@ -26,21 +26,25 @@ class Course(NamedTuple):
     def spec(self) -> Spec:
         return Spec(self.schema, self.recipe.model)
 
-    def train(self, jobs: Sequence[tuple[Path, Sequence[Reading]]]) -> list[Predictor]:
-        """One model for each folder and its `fitted` readings, side by side. Each resumes from its folder."""
+    def train(self, jobs: Sequence[tuple[Path, Sequence[Reading]]], generating: int = 0) -> list[Predictor]:
+        """One model for each folder and its `fitted` readings, side by side. Each resumes from its folder.
+
+        Only the first `generating` of them get a synthesiser.
+        """
+        specs = [self.spec if index < generating else self.spec.without_synthesiser for index in range(len(jobs))]
         recipe, steps = self.recipe, [as_steps(self.intake, self.schema, readings) for _, readings in jobs]
         slots = entity_slots(self.schema, [one for own in steps for one in own])
 
         def trained(index: int) -> Predictor:
             settings, folder, progress = (
-                (self.spec, recipe.pipeline, recipe.training),
+                (specs[index], recipe.pipeline, recipe.training),
                 jobs[index][0],
                 team.progress(index),
             )
             found = fit(*settings, steps[index], seed=recipe.seed, folder=folder, slots=slots, progress=progress)
             return replace(found[0], intake=self.intake)
 
-        with training_team(len(jobs) * total_steps(self.spec, recipe.training)) as team:
+        with training_team(sum(total_steps(spec, recipe.training) for spec in specs)) as team:
             return team.run(trained, range(len(jobs)))
 
 

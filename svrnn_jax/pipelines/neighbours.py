@@ -23,7 +23,7 @@ def neighbour_graph(schema: Schema, recordings: Sequence[Recording], mirror: boo
 
     forms = [(order, mirrored) for order in (1, -1) for mirrored in (False, True)[: 1 + mirror]]
     slots = entity_slots(schema, recordings)
-    summaries = np.array([_describe(schema, one, slots, *form) for form in forms for one in recordings])
+    summaries = np.array([describe_motion(schema, one, slots, *form) for form in forms for one in recordings])
     clips, count = len(recordings), min(NEIGHBOURS + 1, len(summaries))
     distances, nearest = NearestNeighbors(n_neighbors=count).fit(summaries).kneighbors(summaries[:clips])
     nearest %= clips
@@ -43,7 +43,9 @@ def spread(graph: csr_array, votes: Float[np.ndarray, "clips classes"]) -> Float
     return total
 
 
-def _describe(schema: Schema, recording: Recording, slots: dict[str, int], order: int, mirrored: bool) -> np.ndarray:
+def describe_motion(
+    schema: Schema, recording: Recording, slots: dict[str, int], order: int = 1, mirrored: bool = False
+) -> np.ndarray:
     """The range, mean and net change of each signal over the clip."""
     parts = []
     for kind in schema.types:

@@ -16,11 +16,19 @@ from svrnn_jax.settings import Count, Settings
 from svrnn_jax.tasks.watch import Passes
 from svrnn_jax.training.augmentation import Augmentation
 from svrnn_jax.training.objective import Objective
-from svrnn_jax.training.update import Training
+from svrnn_jax.training.synthesis import SynthesisObjective
+from svrnn_jax.training.update import Synthesis, Training
 
 _LONGEST_CLIP, _WINDOW = 96, 64
 _FRAMES_PER_BATCH = 672
 """Counted once for each entity."""
+_SYNTHESIS = Synthesis(
+    300,
+    Packing(rows=24, frames=22, late_start=0.05, speed=0.3, stretches=1.0),
+    SynthesisObjective(
+        rows=8, samples=3, answers=1, answer_frames=12, steered_frames=20, steered_weight=1.0, either_side=False
+    ),
+)
 
 
 class Recipe(Settings, frozen=True):
@@ -34,7 +42,7 @@ def derive(intake: Intake, schema: Schema, recordings: Sequence[Recording]) -> R
     """`recordings` are in the model's steps."""
     entities = max(len(names) for one in recordings for names in one.entities.values())
     labelled = [one for one in recordings if one.is_labelled]
-    clips = all(map(is_clip, labelled)) and np.median([len(one) for one in labelled]) <= _LONGEST_CLIP
+    clips = all(one.is_clip for one in labelled) and np.median([len(one) for one in labelled]) <= _LONGEST_CLIP
     augmentation = _augmentation(intake, schema)
     background = any(BACKGROUND in level.classes for level in schema.levels)
     objective = Objective(bound_weight=0.5, label_smoothing=0.1, rollouts=0, balance=0.6 * background)
@@ -49,15 +57,11 @@ def derive(intake: Intake, schema: Schema, recordings: Sequence[Recording]) -> R
         batch = Packing(rows, frames, 1.0, 0.4, _WINDOW, by_length=True, lead_in=40, roam=True, splice=0.6)
         batch = replace(batch, stretches=0.5 if background else 0.7)
     training = Training(steps // 2 if few else steps, batch, augmentation, objective, self_training=2 * few)
+    training = replace(training, synthesis=_SYNTHESIS)
     bouts = [run.length for one in labelled for own in one.labels.values() for row in own.T for run in runs(row)]
     patience = round(float(np.clip(np.percentile(bouts, 20) / 6, 1, 6)), 1)
-    pipeline = Pipeline(passes=Passes(mirror=augmentation.mirror > 0), patience=patience)
-    return Recipe(0, Architecture(types=_types(intake, schema, entities)), pipeline, training)
-
-
-def is_clip(recording: Recording) -> bool:
-    """Whether each of its labels holds from its first frame to its last."""
-    return all((own == own[0]).all() for own in recording.labels.values())
+    pipeline = Pipeline(passes=Passes(mirror=augmentation.mirror > 0), patience=patience, revised_forecast=True)
+    return Recipe(0, Architecture(types=_types(intake, schema, entities), synthesiser_width=96), pipeline, training)
 
 
 def _types(intake: Intake, schema: Schema, entities: int) -> dict[str, TypeSpec]:

@@ -43,6 +43,8 @@ class Pipeline(Settings, frozen=True):
     """Of the noise in sampled passes and futures."""
     patience: Amount = 2.0
     """How many frames of certainty it takes to change the steady label. See `steady_labels`."""
+    revised_forecast: bool = False
+    """Whether the synthesiser revises the plain forecast too, which suits a model that was trained without rollouts."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,13 @@ class Predictor:
             raise UserError("This model reads only its benchmark's own features. Make one with `svrnn train DATA`.")
         centre, deviation = map(np.asarray, scales.get("pose") or scales.get("value") or (np.ones((1, 1)), 0))
         size = np.sqrt(np.square(centre - centre.mean(axis=0)).sum(axis=1).mean() + np.square(deviation).mean())
-        return Intake(kind.skeleton.joints, radius=float(size) or BODY_RADIUS, any_size=False, clock=Clock(schema.fps))
+        return Intake(
+            kind.skeleton.joints,
+            radius=float(size) or BODY_RADIUS,
+            any_size=False,
+            clock=Clock(schema.fps),
+            entities=1 + bool(self.model.spec.of(kind).sees),
+        )
 
     def recognise(self, recordings: Sequence[Recording]) -> list[Beliefs]:
         """Class probabilities at every frame."""
@@ -98,7 +106,9 @@ class Predictor:
         """
         _check_counts(frames=frames)
         pasts, known = self._prepared(recordings), self._given(recordings, given)
-        return forecast(self.model, self.pipeline.passes, pasts, frames, self._key(), known)
+        return forecast(
+            self.model, self.pipeline.passes, pasts, frames, self._key(), known, self.pipeline.revised_forecast
+        )
 
     def synthesise(
         self,

@@ -88,6 +88,15 @@ def lines(x: Sequence[int], ys: Mapping[str, Any], x_label: str, y_label: str, t
 
 
 @matplotlib.rc_context(_STYLE)
+def curves(x: np.ndarray, ys: Mapping[str, np.ndarray], x_label: str, y_label: str) -> str:
+    figure = Figure(figsize=(5, 3))
+    axes = figure.subplots(subplot_kw={"xlabel": x_label, "ylabel": y_label})
+    axes.plot(x, np.transpose(list(ys.values())), label=list(ys) if len(ys) > 1 else next(iter(ys)))
+    axes.legend()
+    return _uri(figure)
+
+
+@matplotlib.rc_context(_STYLE)
 def timeline(rows: Mapping[str, np.ndarray], classes: Sequence[str], fps: float) -> str:
     """A band of colour for each row of labels, as in the paper's Figure 4. Background and unknown frames are blank."""
     figure = Figure(figsize=(10, 2.4))

@@ -22,10 +22,12 @@ def model_sections(model: AnyModel, which: str = "") -> list[Section]:
     pictures = []
     for name, lexicon in model.lexicons.items():
         blocks = np.asarray(lexicon.stack.filters)
-        change = np.sum(blocks.var(axis=1), axis=(1, 2)) / np.sum(np.square(blocks).mean(axis=1), axis=(1, 2))
-        chosen = np.argsort(-change)[np.linspace(0, len(blocks) - 1, min(_SHOWN_FILTERS, len(blocks))).astype(int)]
+        window = np.einsum("t,y,x->tyx", *(np.hanning(side + 2)[1:-1] for side in blocks.shape[1:]))
+        chosen = np.argsort(-np.sum(window * blocks**2, axis=(1, 2, 3)) / np.sum(blocks**2, axis=(1, 2, 3)))[
+            :_SHOWN_FILTERS
+        ]
         pictures.append(Picture(plots.filters(blocks[chosen], name), f"Filters of {name}"))
-    text = f"Of the first layer, from the most changing to the most still. A row is one filter's frames. {which}"
+    text = f"Those of the first layer that lie most in the middle of their block. A row is one filter's frames. {which}"
     sections = [Section("Learned filters", text, pictures=pictures, least_width=300)]
     for level in (level for level in model.levels if model.machines and len(level.classes) <= _MOST_PLOTTED):
         plot = plots.kernel_weights(model.machines[TOGETHER][level.name].weights, level.classes, model.kernel_names)

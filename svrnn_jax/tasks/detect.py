@@ -1,6 +1,6 @@
 """A steady label that does not flicker, and the segments that it marks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,6 +11,12 @@ class Steady(NamedTuple):
     """The label held at each frame, from the frames up to and including it."""
     settled: Int[np.ndarray, "time"]
     """The same with each change moved back to where its evidence began."""
+
+
+def next_lead(lead: Any, belief: Any, held_belief: Any) -> Any:
+    """How far each class has led the held one since it last fell behind, for NumPy's arrays or JAX's."""
+    total = lead + belief - held_belief
+    return total * (total > 0)
 
 
 def steady_labels(probabilities: Float[np.ndarray, "time classes"], patience: float) -> Steady:
@@ -24,7 +30,7 @@ def steady_labels(probabilities: Float[np.ndarray, "time classes"], patience: fl
     lead, began = np.zeros(probabilities.shape[1]), np.zeros(probabilities.shape[1], int)
     for time, belief in enumerate(probabilities):
         began[lead == 0] = time
-        lead = np.maximum(lead + belief - belief[held], 0)
+        lead = next_lead(lead, belief, belief[held])
         if lead.max() > patience:
             held = lead.argmax()
             # The first label was taken on trust, and does not get a segment unless it lasted.

@@ -31,13 +31,17 @@ def forecast(
     frames: int,
     key: PRNGKeyArray,
     given: Sequence[Recording] | None = None,
+    revised: bool = False,
 ) -> list[Recording]:
-    """The `frames` frames after each recording, in its own units. A value missing from its last frame stays missing."""
+    """The `frames` frames after each recording, in its own units. A value missing from its last frame stays missing.
+
+    With `revised`, the synthesiser is used even if nothing is given.
+    """
     watch_key, imagine_key = jax.random.split(key)
 
     def mean(states: State, known: Frame, numbers: np.ndarray) -> Arrays:
-        needed, partners = (model, known) if given else (model.without_synthesiser, None)
-        return _mean_future(needed, passes, frames, states, partners, imagine_key)
+        needed, partners = (model, known) if given or revised else (model.without_synthesiser, None)
+        return mean_future(needed, passes, frames, states, partners, imagine_key)
 
     return [one for [one] in _futures(model, passes, recordings, frames, given, {}, watch_key, mean)]
 
@@ -78,7 +82,8 @@ def _futures(
         asked = {name: np.full_like(own, labels.get(name, UNKNOWN)) for name, own in known.labels.items()}
         # Noise follows a recording's name, so its futures do not depend on which others are in the call.
         numbers = np.array([zlib.crc32(recordings[index].name.encode()) for index in indices], np.uint32)
-        values = jax.device_get(run(group.state, known._replace(labels=asked), numbers))
+        states = group.state._replace(previous=group.state.previous.bridged)
+        values = jax.device_get(run(states, known._replace(labels=asked), numbers))
         for lane, index in enumerate(group.indices):
             past = recordings[index]
             own = {name: values[name][lane, :, :, : len(entities)] for name, entities in past.entities.items()}
@@ -90,7 +95,7 @@ def _futures(
 
 
 @partial(jax.jit, static_argnums=(1, 2))
-def _mean_future(
+def mean_future(
     model: Model, passes: Passes, frames: int, states: State, given: Frame | None, key: PRNGKeyArray
 ) -> Arrays:
     def lane(key: PRNGKeyArray, state: State, given: Frame | None) -> Arrays:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame
@@ -46,6 +47,8 @@ class SynthesisObjective(Settings, frozen=True):
     steered_weight: Amount = 0.4
     contrast_weight: Amount = 0.8
     """The weight of steered motion being nearer to its own label's examples than to the others."""
+    either_side: bool = True
+    """Whether an example's mirror image shows its label as well. It does not for a swipe to the left."""
 
 
 class SynthesisTerms(NamedTuple):
@@ -65,6 +68,7 @@ class Examples(NamedTuple):
     labels: Arrays
     start: Observation
     motion: Observation
+    mirrored: Array
 
 
 def synthesis_loss(
@@ -96,7 +100,9 @@ def _sample(
     start_key, partner_key, share_key, future_key = jax.random.split(key, 4)
     rollout = at(choose_rollouts(start_key, frames.first, 1, settings.frames, _CONTEXT), 0)
     state, truth = at(states, rollout.start), at(states.previous, rollout.future)
-    given = _one_entity(partner_key, frames, rollout, jax.random.bernoulli(share_key, _SAMPLES_WITH_PARTNER))
+    given = _one_entity(
+        model.spec, partner_key, frames, rollout, jax.random.bernoulli(share_key, _SAMPLES_WITH_PARTNER)
+    )
 
     def future(key: PRNGKeyArray) -> Observation:
         noise, style = draw_future(model.spec, key, state.slots, settings.frames, settings.spread)
@@ -118,7 +124,7 @@ def _answer(model: Model, settings: SynthesisObjective, key: PRNGKeyArray, frame
     rollouts = choose_rollouts(start_key, frames.first, settings.answers, settings.answer_frames, _CONTEXT)
 
     def error(key: PRNGKeyArray, rollout: Rollout) -> Sum:
-        state, given = at(states, rollout.start), _one_entity(key, frames, rollout, True)
+        state, given = at(states, rollout.start), _one_entity(model.spec, key, frames, rollout, True)
         manner = typical_manner(model.spec, state.slots, rigid=False)
         motion = synthesise(model, state, given, Noise(), manner).frame
         return distance(model, motion, at(states.previous, rollout.future), rollout.inside)
@@ -126,12 +132,17 @@ def _answer(model: Model, settings: SynthesisObjective, key: PRNGKeyArray, frame
     return jax.vmap(error)(jax.random.split(partner_key, len(rollouts.start)), rollouts)
 
 
-def _one_entity(key: PRNGKeyArray, frames: Frame, rollout: Rollout, wanted: ArrayLike) -> Frame:
-    """A rollout's future with one random entity in it, or with none if that is not `wanted`."""
-    future, slots, seen, passed = at(frames, rollout.future), slots_of(frames), {}, 0
-    chosen = jax.random.randint(key, (), 0, sum(slots.values()))
+def _one_entity(spec: Spec, key: PRNGKeyArray, frames: Frame, rollout: Rollout, wanted: ArrayLike) -> Frame:
+    """A rollout's future with one random entity in it, or with none if that is not `wanted` or it would be alone."""
+    future, seen = at(frames, rollout.future), {}
+    slots = slots_of(frames)
+    # Twin types hold the same entities, and so share their numbers.
+    firsts = {kind.name: min((kind.name, *spec.of(kind).twins)) for kind in spec.schema.types}
+    distinct = sorted(set(firsts.values()))
+    starts = np.cumsum([0, *(slots[name] for name in distinct)])
+    chosen = jax.random.randint(key, (), 0, starts[-1])
     for name, count in slots.items():
-        shown, passed = (passed + jnp.arange(count) == chosen) & wanted, passed + count
+        shown = (starts[distinct.index(firsts[name])] + jnp.arange(count) == chosen) & wanted & (starts[-1] > 1)
         seen[name] = future.seen[name] & shown[:, None] & rollout.inside[:, None, None]
     return future._replace(seen=seen)
 
@@ -162,6 +173,8 @@ def _steer(
         return jnp.where(squares.weight > 0, jnp.sqrt(squares.mean + 1e-12), _FAR)
 
     errors = jax.vmap(jax.vmap(error))(examples.start, examples.motion)
+    if not settings.either_side:
+        errors = jnp.where(examples.mirrored == state.mirrored, errors, _FAR)
     alike = (vectors == vectors[0, picked]).all(axis=-1) & (errors < _FAR)
     own, any_label = (jnp.min(errors, axis=0, where=mask, initial=_FAR) for mask in (alike, labelled))
     usable = labelled[0, picked] & alike.any()
@@ -178,7 +191,8 @@ def _examples(spec: Spec, batch: Frame, count: int) -> Examples:
         changed = jnp.concatenate([frames.labels[name] != labels[name] for name in labels], axis=-1).any(axis=-1)
         last = jnp.min(time - 1, where=(time >= _CONTEXT) & (frames.first | changed), initial=len(time) - 1)
         seen = observation(spec, frames)
-        return Examples(labels, at(seen, _CONTEXT - 1), at(seen, jnp.minimum(_CONTEXT + jnp.arange(count), last)))
+        motion = at(seen, jnp.minimum(_CONTEXT + jnp.arange(count), last))
+        return Examples(labels, at(seen, _CONTEXT - 1), motion, frames.mirrored[0])
 
     values, seen, labels = jax.tree.map(partial(jnp.flip, axis=2), (batch.values, batch.seen, batch.labels))
     orders = [batch, batch._replace(values=values, seen=seen, labels=labels)]

@@ -52,8 +52,8 @@ class Words(NamedTuple):
 def fit_lexicon(key: PRNGKeyArray, blocks: Blocks, layers: Layers, words: int, videos: Sequence[Pictures]) -> Lexicon:
     stack_key, vocabulary_key = jax.random.split(key)
     stack, (descriptors, mirrored) = fit_stack(stack_key, blocks, layers, videos)
-    centres = np.asarray(fit_vocabulary(vocabulary_key, descriptors, words))
-    members, totals = in_batches(nearest, centres, descriptors)[:, 0], np.zeros_like(centres)
+    centres = fit_vocabulary(vocabulary_key, descriptors, words)
+    members, totals = in_batches(nearest, centres, descriptors)[:, 0], np.zeros(centres.shape, np.float32)
     np.add.at(totals, members, mirrored)
     mirror = nearest(centres, totals / np.maximum(np.bincount(members, minlength=len(centres)), 1)[:, None])[:, 0]
     # On one device, because describing is done a small batch at a time.

@@ -32,8 +32,8 @@ from svrnn_jax.errors import UserError
 Data = Any
 """A path, an array, a DataFrame or a `Reading`; a list of them; or a dict of those in memory, by name."""
 Labels = Any
-"""A path or a list of paths; "folders"; a DataFrame like a labels file; or for each recording, in a list or by name,
-one label or a label for each frame, with None or "" for no label."""
+"""A path, "folders", or a list of `Path`s and "folders"; a DataFrame like a labels file; or for each recording, in a
+list or by name, one label or a label for each frame, with None or "" for no label."""
 _NEARBY_FILES = 20_000
 _KINDS = (*READERS, *MOVIES, *IMAGES, ".mat")
 
@@ -104,17 +104,18 @@ def with_labels(readings: Sequence[Reading], labels: Labels) -> tuple[list[Readi
     if labels is None:
         return list(readings), []
     sources, notes, paths = labels if isinstance(labels, list | tuple) else [labels], [], []
-    if isinstance(labels, str) and labels == "folders":
-        marks = folder_marks(readings)
-    elif isinstance(labels, pd.DataFrame):
+    if isinstance(labels, pd.DataFrame):
         marks = data_frame_marks(labels)
-    elif _is_path(labels) or (sources and all(isinstance(one, os.PathLike) for one in sources)):
-        paths = [Path(source) for source in sources]
+    elif _is_path(labels) or any(isinstance(one, os.PathLike) or _is_folders(one) for one in sources):
+        paths = [Path(source) for source in sources if not _is_folders(source)]
         found = [read_labels(path) for path in paths]
         marks, notes = [mark for own, _ in found for mark in own], [note for _, own in found for note in own]
+        marks += folder_marks(readings) if len(paths) < len(sources) else []
     else:
         marks = _listed_marks(readings, labels)
-    if any(reading.marks for reading in readings):
+    if marks and all(mark.suggested for mark in marks):
+        marks += [mark for reading in readings for mark in reading.marks]
+    elif any(reading.marks for reading in readings):
         notes.append("The recordings' own `label` column is not used, because labels were given.")
     paired, left_out = pair(readings, marks, _nearby([*paths, *(Path(one.place) for one in readings)]))
     return paired, notes + [f"Labels of recordings that were not given are not used: {listed(left_out)}."] * bool(
@@ -134,6 +135,10 @@ def notes_of(readings: Sequence[Reading]) -> list[str]:
 
 def _is_path(item: object) -> bool:
     return isinstance(item, str | os.PathLike)
+
+
+def _is_folders(item: object) -> bool:
+    return isinstance(item, str) and item == "folders"
 
 
 def _listed_marks(readings: Sequence[Reading], labels: Labels) -> list[Mark]:

@@ -18,7 +18,7 @@ from svrnn_jax.evaluation import trailing
 from svrnn_jax.evaluation.holdout import Split
 from svrnn_jax.evaluation.settings import checked_spec, with_changes
 from svrnn_jax.pipelines.course import Course, as_steps
-from svrnn_jax.pipelines.recipe import derive, is_clip
+from svrnn_jax.pipelines.recipe import derive
 from svrnn_jax.pipelines.saved import AnyModel, load_model, save_model
 from svrnn_jax.pipelines.skeleton import Predictor, total_steps
 from svrnn_jax.pipelines.timelines import Timeline, label_readings
@@ -52,6 +52,7 @@ class Learner:
     notes: list[str]
 
     def train(self, jobs: Sequence[Job]) -> Sequence[AnyModel]:
+        """The first model is the one that is kept."""
         raise NotImplementedError
 
     def baseline(self, model: AnyModel, split: Split) -> list[Timeline]:
@@ -88,7 +89,7 @@ class PoseLearner(Learner):
             )
 
     def train(self, jobs: Sequence[Job]) -> Sequence[AnyModel]:
-        return self.course.train(jobs)
+        return self.course.train(jobs, generating=1)
 
     def baseline(self, model: AnyModel, split: Split) -> list[Timeline]:
         assert isinstance(model, Predictor)
@@ -105,7 +106,7 @@ class VideoLearner(Learner):
                 f"{films[0].place} is {listed(films[0].modalities)}, and {film.place} is {listed(film.modalities)}. "
                 "Put each modality in a folder rgb/ or depth/, with the same recordings in both."
             )
-        clips = all(is_clip(film) for film in films)
+        clips = all(film.is_clip for film in films)
         self.recipe = recipe = with_changes(VideoRecipe(classifier="mkl" if clips else "svrnn"), choices.settings)
         if recipe.classifier == "mkl" and not clips:
             raise UserError("--config.classifier=mkl needs one label for each whole clip. Leave it out.")

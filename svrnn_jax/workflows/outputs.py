@@ -10,37 +10,47 @@ from svrnn_jax.errors import UserError
 from svrnn_jax.storage import write_text
 
 
-def check_results(folder: Path, flag: str, inputs: Sequence[str] = ()) -> None:
-    """Refuse a folder whose results may not be replaced. `inputs` are the files that were read."""
+def check_results(folder: Path, flag: str, inputs: Sequence[str] = (), names: Sequence[str] = ()) -> None:
+    """Refuse a folder whose results, or files `names`, may not be replaced. `inputs` are the files that were read."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give a folder as {flag}.")
     if flag == "--out" and any((folder / name).exists() for name in ("model", "model.json")):
         raise UserError(f"{folder} holds a model and its results. Give another {flag}.")
-    ledger, read = folder / LEDGER, {Path(name).resolve() for name in inputs}
-    written = ledger.read_text(encoding="utf-8").split() if ledger.exists() else []
-    for path in _present(folder):
-        if path.resolve() in read or _digest(path) not in written:
+    for name in (name for name in names if not (folder / name).resolve().is_relative_to(folder.resolve())):
+        raise UserError(f'"{name}" would be outside {folder}. Give the recording a plain name.')
+    read, written = {Path(name).resolve() for name in inputs}, _ledger(folder)
+    for name in _present(folder, names):
+        if (folder / name).resolve() in read or _digest(folder / name) != written.get(name):
             raise UserError(
-                f"{path} is an input, or was edited, and would be replaced. Move it, or give another {flag}."
+                f"{folder / name} is an input, or was edited, and would be replaced. Move it, or give another {flag}."
             )
 
 
 @contextmanager
 def writing_results(folder: Path, flag: str, names: Sequence[str] = RESULTS) -> Iterator[None]:
     """Write the files `names` in the block. Other, earlier results are removed, so that none is mistaken for new."""
-    check_results(folder, flag)
+    check_results(folder, flag, names=names)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
-        for path in _present(folder):
-            if path.name not in names:
-                path.unlink()
+        for name in set(_present(folder, ())) - set(names):
+            (folder / name).unlink()
     finally:
-        write_text(folder / LEDGER, "".join(f"{_digest(path)}\n" for path in _present(folder)))
+        write_text(folder / LEDGER, "".join(f"{_digest(folder / name)} {name}\n" for name in _present(folder, names)))
 
 
-def _present(folder: Path) -> list[Path]:
-    return [folder / name for name in RESULTS if (folder / name).exists()]
+def _ledger(folder: Path) -> dict[str, str]:
+    """The digest of each file that was written."""
+    lines = (folder / LEDGER).read_text(encoding="utf-8").splitlines() if (folder / LEDGER).exists() else []
+    return {
+        name: digest
+        for digest, _, name in (line.partition(" ") for line in lines)
+        if ".." not in Path(name).parts and not Path(name).is_absolute()
+    }
+
+
+def _present(folder: Path, names: Sequence[str]) -> list[str]:
+    return [name for name in dict.fromkeys((*RESULTS, *_ledger(folder), *names)) if (folder / name).is_file()]
 
 
 def _digest(path: Path) -> str:

@@ -15,6 +15,7 @@ from tests.scenes import run_examples
 SIZES = [f"--config.model.{name}=32" for name in ("encoder_layers", "mixing_layers", "cell_layers", "decoder_layers")]
 TRAIN = ["train", "example/poses", "--labels", "example/labels.csv", "--fps", "15", "--workdir", "runs/example"]
 FLAGS = ["--gaps", "none", *SIZES, "--config.training.steps=250", "--config.training.batch.rows=3"]
+FLAGS += ["--config.model.synthesiser_width=0"]
 NEW = "example/new/synthetic_7.csv"
 
 
@@ -100,5 +101,30 @@ def test_inspect_shows_what_was_read(folder, capsys):
     assert "<animate" in (folder / "look/report.html").read_text()
 
 
+def test_suggestions_are_unlabelled_stretches_whose_gaps_stay_unlabelled(folder, capsys):
+    command = [
+        "suggest",
+        "runs/example",
+        "example/poses",
+        "--labels",
+        "example/labels.csv",
+        "--count",
+        "6",
+        "--out",
+        "next.csv",
+    ]
+    main(command)
+    table = pd.read_csv("next.csv").sort_values(["recording", "start"])
+    assert len(table) == 6 and set(table.recording) <= {"synthetic_5", "synthetic_6"} and table.label.isna().all()
+    assert all((rows.start[1:].to_numpy() > rows.end[:-1]).all() for _, rows in table.groupby("recording"))
+    table.assign(label=table.model_guess).to_csv("next.csv", index=False)
+    assert "may hold your labels" in refusal(capsys, *command)
+    both = svrnn_jax.inspect("example/poses", [folder / "example/labels.csv", folder / "next.csv"], gaps="none").table
+    assert (both.labelled * both.frames)[4:].sum() == pytest.approx((table.end - table.start + 1).sum())
+
+
 def test_the_guides_examples_run():
     run_examples("guide.md")
+    pytest.importorskip("jax2onnx")
+    main(["export", "runs/example", "--out", "step.onnx"])
+    run_examples("live.md")

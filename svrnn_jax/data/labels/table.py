@@ -1,5 +1,6 @@
 """The labels file: `recording,start,end,label`, and optionally `entity`, `level` and `subject`."""
 
+import re
 from collections.abc import Sequence
 
 from svrnn_jax.data.labels.sheet import Columns, roles_in
@@ -17,6 +18,7 @@ ROLES = {
     "entity": "entity|individual",
     "level": "level|tier",
     "subject": "(subject|participant)(id)?",
+    "guess": "modelguess",
 }
 
 
@@ -39,6 +41,11 @@ def marks(table: Columns, source: str, own_name: str) -> list[Mark]:
         )
         seconds = frames[0][row] is None and frames[1][row] is None
         start, end = (column[row] for column in (times if seconds else frames))
+        if "guess" in table.cells:
+            # Without the mark that kept a name from being a formula.
+            recording, entity, level, subject = (
+                re.sub("^'(?=[=+@-])", "", one) for one in (recording, entity, level, subject)
+            )
         if "recording" in table.cells and not recording:
             raise UserError(f"{place} names no recording. Fill it in, or delete the row.")
         if (start is None) != (end is None):
@@ -50,6 +57,17 @@ def marks(table: Columns, source: str, own_name: str) -> list[Mark]:
             )
         seconds &= start is not None
         found.append(
-            Mark(place, recording or own_name, label, start, end, seconds, level or DEFAULT_LEVEL, entity, subject)
+            Mark(
+                place,
+                recording or own_name,
+                label,
+                start,
+                end,
+                seconds,
+                level or DEFAULT_LEVEL,
+                entity,
+                subject,
+                suggested="guess" in table.cells,
+            )
         )
     return found

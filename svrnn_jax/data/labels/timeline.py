@@ -35,12 +35,12 @@ def lay_labels(readings: Sequence[Reading], gaps: Gaps | None, known: Sequence[L
     laid = [replace(reading, labels=_lay(reading, levels, counts)) for reading in readings]
     for index, level in enumerate(levels):
         # An individual that never has a label at this level was not looked at.
-        watched = {mark.entity for one in laid for mark in one.marks if mark.level == level.name}
+        watched = {mark.entity for one in laid for mark in one.marks if mark.level == level.name and not mark.suggested}
         columns = [
             (one, column)
             for one in laid
             for name, column in zip(one.names if level.entity_type else ("",), one.labels[level.name].T, strict=True)
-            if one.marks and ("" in watched or name in watched)
+            if not all(mark.suggested for mark in one.marks) and ("" in watched or name in watched)
         ]
         if gaps is None and BACKGROUND not in level.classes:
             _refuse_gaps(level, columns)

@@ -13,7 +13,7 @@ from svrnn_jax.data.reading import BODY, SIGNALS, Mark, Reading
 from svrnn_jax.errors import UserError
 
 MOST_ENTITIES, MOST_COLUMNS, MOST_VALUES = 64, 10_000, 500_000_000
-_LARGEST = 1e15
+LARGEST = 1e15
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def assemble(found: Detections, name: str, place: str, least_confidence: float) 
     if found.joints:
         rows[BODY] = _trusted(found, least_confidence)
     if found.columns and found.signals is not None:
-        rows[SIGNALS] = np.where(np.abs(found.signals) < _LARGEST, found.signals, np.nan)
+        rows[SIGNALS] = np.where(np.abs(found.signals) < LARGEST, found.signals, np.nan)
     if not rows:
         raise UserError(f"{place} has no joints or numeric columns. Name them like head_x, head_y, head_z.")
     width = sum(int(np.prod(own.shape[1:])) for own in rows.values())
@@ -118,15 +118,10 @@ def _trusted(found: Detections, least_confidence: float) -> Float[np.ndarray, "r
     """NaN for joints that are blank, unsure, or filled with 0 or -1."""
     assert found.points is not None
     points = found.points
-    # Axis by axis, which is far faster than reducing over a last axis of two or three.
-    axes = np.moveaxis(points, -1, 0)
-    zero, minus_one, there = (
-        np.logical_and.reduce([test(axis) for axis in axes])
-        for test in (lambda axis: axis == 0, lambda axis: axis == -1, lambda axis: np.abs(axis) < _LARGEST)
-    )
-    missing = zero | minus_one | ~there
+    zero, blank = unfilled(points)
+    missing = zero | blank
     anyone = ~missing.all(axis=1)
-    fixed = np.flatnonzero(anyone.any() & (zero | ~there)[anyone].all(axis=0) & zero.any(axis=0))
+    fixed = np.flatnonzero(anyone.any() & missing[anyone].all(axis=0) & zero.any(axis=0))
     if len(fixed):
         # A joint that is always at the origin, with the others around it, is the root of centred poses.
         others = points[~missing]
@@ -135,9 +130,20 @@ def _trusted(found: Detections, least_confidence: float) -> Float[np.ndarray, "r
             root = next((joint for joint in names.named_roots(found.joints) if joint in fixed), fixed[0])
             missing[:, root] = ~(anyone & zero[:, root])
     if found.confidence is not None:
-        percent = np.mean(found.confidence[:1000] > 2) > 0.25
-        missing |= found.confidence < least_confidence * (100 if percent else 1)
+        missing |= unsure(found.confidence, least_confidence)
     return np.where(missing[..., None], np.nan, points)
+
+
+def unfilled(points: Float[np.ndarray, "rows joints axes"]) -> tuple[np.ndarray, np.ndarray]:
+    """Which joints are all 0, and which are all -1 or lack a number."""
+    # Axis by axis, which is far faster than reducing over a last axis of two or three.
+    axes = np.ascontiguousarray(points.transpose(2, 0, 1))
+    return np.asarray(~axes.any(axis=0)), (axes == -1).all(axis=0) | ~(np.abs(axes) < LARGEST).all(axis=0)
+
+
+def unsure(confidence: Float[np.ndarray, "rows joints"], least: float) -> np.ndarray:
+    """Confidences may be shares or percentages."""
+    return confidence < least * (100 if np.mean(confidence[:1000] > 2) > 0.25 else 1)
 
 
 def _rising(times: np.ndarray, frames: np.ndarray, place: str) -> np.ndarray:

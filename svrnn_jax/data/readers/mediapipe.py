@@ -21,7 +21,7 @@ _NUMBERED_POSE = r"(?:pose|point|landmark|lm)_?(\d+)"
 
 def is_landmarks(found: Detections) -> bool:
     """Whether it has the 33 joints of the pose, by number or by name, at places within a picture."""
-    renamed = _renamed(found.joints)
+    renamed = renamed_joints(found.joints)
     if found.points is None or not set(map(names.parse, POSE)) <= set(map(names.parse, renamed)):
         return False
     # World landmarks are metres around the hips, and need no conversion.
@@ -31,7 +31,7 @@ def is_landmarks(found: Detections) -> bool:
 def converted(found: Detections, size: Sequence[float]) -> Detections:
     """In pixels if `size` has the picture's width and height, with landmarks off the picture missing."""
     assert found.points is not None
-    joints, points = _renamed(found.joints), found.points.copy()
+    joints, points = renamed_joints(found.joints), found.points.copy()
     points[((points[..., :2] < 0) | (points[..., :2] > 1)).any(axis=-1) | (points == 0).all(axis=-1)] = np.nan
     parsed = [names.parse(joint) for joint in joints]
     for side in ("left", "right") if points.shape[-1] == 3 else ():
@@ -46,7 +46,7 @@ def converted(found: Detections, size: Sequence[float]) -> Detections:
     return replace(found, format="MediaPipe", joints=joints, points=points, up="-y", notes=notes)
 
 
-def _renamed(joints: Sequence[str]) -> list[str]:
+def renamed_joints(joints: Sequence[str]) -> list[str]:
     numbers = [int(match[1]) if (match := re.fullmatch(_NUMBERED_POSE, joint.lower())) else None for joint in joints]
     known = sorted(number for number in numbers if number is not None)
     if len(known) != len(POSE) or known[-1] - known[0] != len(POSE) - 1:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int
 
-from svrnn_jax.data.clock import LONG_GAP, Clock
+from svrnn_jax.data.clock import EARLY, LONG_GAP, Clock
 from svrnn_jax.data.film import SKELETON, Film, Footage
 from svrnn_jax.data.names import listed
 from svrnn_jax.data.reading import Reading
@@ -80,7 +80,7 @@ def step_ends(model: VideoModel, film: Film) -> Int[np.ndarray, "steps"]:
 def _rows(clock: Clock, film: Film) -> Int[np.ndarray, "frames"]:
     """The first frame at or after each of the model's ticks."""
     ticks = clock.ticks(film) if clock.fps and film.times is not None else np.arange(len(film))
-    ticks = np.cumsum(np.diff(ticks, prepend=0).clip(max=LONG_GAP * clock.stride)) + 0.25
+    ticks = np.cumsum(np.diff(ticks, prepend=0).clip(max=LONG_GAP * clock.stride)) + EARLY
     return np.searchsorted(ticks, np.arange(0, ticks[-1], clock.stride))
 
 

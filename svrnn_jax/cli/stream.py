@@ -1,0 +1,28 @@
+"""Label a live signal: one JSON line in and one out, for each frame."""
+
+import argparse
+import os
+import sys
+
+from svrnn_jax.cli.arguments import add, given
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add(parser, "model", "--entities", "--fps")
+    parser.add_argument("--forecast", type=int, metavar="N", help="also give the mean forecast of this many frames")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.cli.process import set_up_process
+    from svrnn_jax.workflows.stream import Stream, answers
+
+    set_up_process()
+    stream = Stream(**given(arguments, "model", "entities", "forecast", "fps"))
+    print("Ready.", file=sys.stderr, flush=True)
+    try:
+        for line in answers(stream, sys.stdin.buffer):
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+    except (BrokenPipeError, KeyboardInterrupt):
+        # Whoever reads has stopped. Python would flush again on its way out, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
