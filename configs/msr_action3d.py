@@ -11,6 +11,7 @@ docs/results.md has the figures and times to expect.
 from ml_collections import ConfigDict
 
 from svrnn_jax.evaluation.settings import read_variants, video_config
+from svrnn_jax.pipelines.video.model import FUSED_NORM
 
 # The frames of the first layer's blocks, and of the second's.
 LENGTHS = {"frames_10": (10, 14), "frames_4": (4, 6), "frames_2": (2, 4)}
@@ -20,6 +21,8 @@ def get_config(variants: str = "") -> ConfigDict:
     chosen = read_variants(variants, ("fused", "online", *LENGTHS))
     config = video_config()
     config.data.update(name="msr_action3d", skeletons="fused" in chosen)
+    if "fused" in chosen:
+        config.video.svm.norm = FUSED_NORM
     if "online" in chosen:
         config.video.classifier = "svrnn"
     for inner, outer in (lengths for name, lengths in LENGTHS.items() if name in chosen):

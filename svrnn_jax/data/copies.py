@@ -50,7 +50,9 @@ def _copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
     for alike in shapes.values():
         alike.sort(key=lambda one: np.nan_to_num(median(one[1])))
         for place, (index, sample) in enumerate(alike[:-1]):
-            movement = median(np.abs(sample - mean(sample, 0)))
+            movement = mean(np.abs(sample - mean(sample, 0)))
             for other, compared in alike[place + 1 : place + 1 + _NEIGHBOURS]:
-                if median(np.abs(sample - compared)) < _ALIKE * movement:
+                # The median forgives a filter's corrections, and the mean is not fooled by a shared background.
+                gaps = np.abs(sample - compared)
+                if median(gaps) < _ALIKE * movement and mean(gaps) < 4 * _ALIKE * movement:
                     yield index, other

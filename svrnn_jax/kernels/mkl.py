@@ -17,8 +17,8 @@ _LEAST_EVIDENCE = 3.0
 class Svm(Settings, frozen=True):
     cost: Positive = 100.0
     """C."""
-    norm: Annotated[float, msgspec.Meta(ge=1)] = 1.5
-    """Of the weights, while they are learned. 1 favours a few kernels, and more spreads the weight."""
+    norm: Annotated[float, msgspec.Meta(ge=1)] = 1.0
+    """Of the weights, while they are learned. 1 is the paper's, and favours a few kernels. More spreads the weight."""
 
 
 class Mkl(NamedTuple):

@@ -62,6 +62,8 @@ class Evidence(NamedTuple):
     posterior_logits: Arrays
     prior_logits: Arrays
     terms: dict[str, FrameTerms]
+    misfit: Arrays
+    """By entity type: how much less likely the values are than the decoder's mean, in nats, and their number."""
 
 
 class Proposal(NamedTuple):
@@ -186,17 +188,15 @@ def explain(
     """The part of `step` that nothing later depends on: the priors, the decoder and the terms of the bound."""
     spec = model.spec
     prior = expect(model, history, previous.present, posterior.labels, noise)
-    terms = {}
+    terms, misfit = {}, {}
     for kind in spec.schema.types:
-        log_prob = LIKELIHOODS[spec.of(kind).likelihood].log_prob
+        _, log_prob, mean = LIKELIHOODS[spec.of(kind).likelihood]
         outputs = decode(model, kind, history, last_features, posterior, noise)
         points, valid = target(spec, model.scales, kind, previous, current)
-        terms[kind.name] = FrameTerms(
-            reconstruction_loss(
-                partial(log_prob, outputs),
-                as_values(points),
-                jnp.repeat(valid, kind.point_size, axis=-1),
-            ),
-            gaussian_kl(posterior.gaussians[kind.name], prior.gaussians[kind.name]),
+        scored = jnp.repeat(valid, kind.point_size, axis=-1)
+        nats, least = (
+            reconstruction_loss(partial(log_prob, outputs), own, scored) for own in (as_values(points), mean(outputs))
         )
-    return Evidence(posterior.logits, prior.logits, terms)
+        terms[kind.name] = FrameTerms(nats, gaussian_kl(posterior.gaussians[kind.name], prior.gaussians[kind.name]))
+        misfit[kind.name] = jnp.stack([jnp.sum(nats - least), scored.sum()])
+    return Evidence(posterior.logits, prior.logits, terms, misfit)

@@ -17,7 +17,7 @@ from svrnn_jax.tasks.watch import Passes
 from svrnn_jax.training.augmentation import Augmentation
 from svrnn_jax.training.objective import Objective
 from svrnn_jax.training.synthesis import SynthesisObjective
-from svrnn_jax.training.update import Synthesis, Training
+from svrnn_jax.training.update import Optimiser, Synthesis, Training
 
 _LONGEST_CLIP, _WINDOW = 96, 64
 _FRAMES_PER_BATCH = 672
@@ -26,8 +26,16 @@ _SYNTHESIS = Synthesis(
     300,
     Packing(rows=24, frames=22, late_start=0.05, speed=0.3, stretches=1.0),
     SynthesisObjective(
-        rows=8, samples=3, answers=1, answer_frames=12, steered_frames=20, steered_weight=1.0, either_side=False
+        rows=12,
+        samples=2,
+        answers=1,
+        answer_frames=12,
+        steered_frames=20,
+        steered_weight=2.0,
+        contrast_weight=3.0,
+        either_side=False,
     ),
+    Optimiser(8e-3, warmup_steps=20, weight_decay=0.01),
 )
 
 

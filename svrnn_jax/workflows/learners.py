@@ -17,13 +17,14 @@ from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation import trailing
 from svrnn_jax.evaluation.holdout import Split
 from svrnn_jax.evaluation.settings import checked_spec, with_changes
+from svrnn_jax.kernels.mkl import Svm
 from svrnn_jax.pipelines.course import Course, as_steps
 from svrnn_jax.pipelines.recipe import derive
 from svrnn_jax.pipelines.saved import AnyModel, load_model, save_model
 from svrnn_jax.pipelines.skeleton import Predictor, total_steps
 from svrnn_jax.pipelines.timelines import Timeline, label_readings
 from svrnn_jax.pipelines.video.fitting import fit_video
-from svrnn_jax.pipelines.video.model import VideoIntake, VideoRecipe
+from svrnn_jax.pipelines.video.model import FUSED_NORM, VideoIntake, VideoRecipe
 from svrnn_jax.pipelines.video.reading import as_films, check_films, film_clock
 from svrnn_jax.report import readings as report
 from svrnn_jax.settings import Settings
@@ -107,7 +108,9 @@ class VideoLearner(Learner):
                 "Put each modality in a folder rgb/ or depth/, with the same recordings in both."
             )
         clips = all(film.is_clip for film in films)
-        self.recipe = recipe = with_changes(VideoRecipe(classifier="mkl" if clips else "svrnn"), choices.settings)
+        svm = Svm(norm=FUSED_NORM) if SKELETON in films[0].modalities else Svm()
+        derived = VideoRecipe(classifier="mkl" if clips else "svrnn", svm=svm)
+        self.recipe = recipe = with_changes(derived, choices.settings)
         if recipe.classifier == "mkl" and not clips:
             raise UserError("--config.classifier=mkl needs one label for each whole clip. Leave it out.")
         intake = VideoIntake(films[0].modalities, film_clock(films, recipe.rate), choices.confidence, choices.gaps)

@@ -91,7 +91,7 @@ def test_a_different_run_is_never_overwritten(workdir, sbu_layout, tmp_path):
         run(workdir, sbu_layout, TWO_FOLDS, "--config.seed=1")
     data = shutil.copytree(sbu_layout, tmp_path / "data")
     shutil.rmtree(data / "sbu/s01s02/01")
-    with pytest.raises(UserError, match="different run: data_digest"):
+    with pytest.raises(UserError, match="different run: the recordings or labels differ"):
         run(workdir, data, TWO_FOLDS)
     with FileLock(workdir / ".lock"), pytest.raises(UserError, match="Another run is using"):
         run(workdir, sbu_layout, TWO_FOLDS)

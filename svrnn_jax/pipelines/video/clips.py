@@ -19,8 +19,6 @@ from svrnn_jax.video.words import Words, histogram
 
 PoseBeliefs = dict[str, Float[np.ndarray, "time classes"]]
 """By level."""
-_SOFTENING = 2.0
-"""The temperature of a skeleton's beliefs, so that the runners-up count in the kernel too."""
 
 
 def pose_beliefs(svrnns: Sequence[Predictor], films: Sequence[Film], up: Up | None = None) -> list[PoseBeliefs]:
@@ -41,7 +39,7 @@ def clip_histograms(model: VideoModel, words: dict[str, Words], poses: PoseBelie
         others = [histogram(own.mirrored, grid) for own in words.values() for grid in model.recipe.grids]
         rows = [(row + other) / 2 for row, other in zip(rows, others, strict=True)]
     if poses:
-        beliefs = np.hstack([tempered(clip_belief(own), _SOFTENING) for own in poses.values()])
+        beliefs = np.hstack([clip_belief(own) for own in poses.values()])
         rows.append(csr_array(beliefs[None] / len(poses), dtype=np.float32))
     return rows
 

@@ -31,7 +31,9 @@ from svrnn_jax.video.words import Words, fit_lexicon
 
 MOST_CLIPS = 10_000
 """With labels, for the SVMs, whose kernels grow with its square."""
-_PLATT_FOLDS = 5
+_PLATT_FOLDS, _SURE = 5, 0.5
+_SKELETON_WIDTH = 8
+"""Times the usual. Class probabilities differ far more than histograms do, and would drown them."""
 
 
 def fit_video(
@@ -87,11 +89,11 @@ def _fit_clips(
     choices = {"auto": (False, True), "never": (False,), "always": (True,)}[model.recipe.mirror]
     found = [_with_galleries(replace(model, mirrored=mirrored), words, beliefs) for mirrored in choices]
 
-    def right_answers(choice: tuple[VideoModel, np.ndarray]) -> int:
+    def margin(choice: tuple[VideoModel, np.ndarray]) -> float:
         mean = choice[1][[name != SKELETON for name in model.kernel_names]].mean(axis=0, keepdims=True)
-        return sum(_right_answers(model, clips, own, mean) for own in labels.values())
+        return sum(_held_out_margin(model, clips, own, mean) for own in labels.values())
 
-    model, kernels = max(found, key=right_answers) if len(found) > 1 else found[0]
+    model, kernels = max(found, key=margin) if len(found) > 1 else found[0]
     machines = {}
     for name in (TOGETHER, *(model.lexicons if len(model.expects.modalities) > 1 else ())):
         used = np.array([name == TOGETHER or kernel.startswith(name) for kernel in model.kernel_names])
@@ -109,17 +111,19 @@ def _with_galleries(
     galleries, kernels = {}, np.empty((len(model.kernel_names), len(clips), len(clips)), np.float32)
     for index, own in enumerate(stacked(clips)):
         distances = chi_square(own, own)
-        galleries[model.kernel_names[index]] = gallery = Gallery(own, float(np.float32(kernel_width(distances))))
+        name = model.kernel_names[index]
+        galleries[name] = gallery = Gallery(own, kernel_width(distances) * (_SKELETON_WIDTH if name == SKELETON else 1))
         kernels[index] = np.exp(-distances / gallery.width)
     return replace(model, galleries=galleries), kernels
 
 
-def _right_answers(model: VideoModel, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray) -> int:
-    """On the clips of each fold, by SVMs of the others."""
+def _held_out_margin(model: VideoModel, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray) -> float:
+    """The lead of each clip's own class, by SVMs of the other folds. It is a smoother measure than their accuracy."""
     known, folds = _known_folds(clips, labels)
     members = labels[known] == np.unique(labels[known])[:, None]
     decisions = held_out_decisions(kernels[:, known][:, :, known], members, folds, model.recipe.svm)
-    return int(np.sum(np.nan_to_num(decisions, nan=-np.inf).argmax(axis=1) == members.argmax(axis=0)))
+    leads = decisions[members.T] - np.where(members.T, -np.inf, np.nan_to_num(decisions, nan=-1)).max(axis=1)
+    return float(np.nansum(leads.clip(-_SURE, _SURE)))
 
 
 def _machine(

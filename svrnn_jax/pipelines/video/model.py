@@ -22,6 +22,8 @@ from svrnn_jax.video.words import Lexicon
 
 TOGETHER = "together"
 """The name of the SVMs over all modalities."""
+FUSED_NORM = 4.0
+"""`Svm.norm` where one kernel is a skeleton's. A lower one gives that kernel nearly all the weight."""
 
 
 class SvrnnTraining(Settings, frozen=True):
@@ -30,7 +32,7 @@ class SvrnnTraining(Settings, frozen=True):
     steps: Count = 0
     """0 derives them."""
     width: Size = 128
-    folds: Annotated[int, msgspec.Meta(ge=2)] = 4
+    folds: Annotated[int, msgspec.Meta(ge=2)] = 5
     """For skeletons beside clips: how many SVRNNs are trained, each without the clips that it gives a kernel for."""
 
 
