@@ -13,10 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import jax
+
     from svrnn_jax.cli.process import set_up_process
     from svrnn_jax.workflows.stream import Stream, answers
 
     set_up_process()
+    # Handing so small a step to another thread takes longer than the step.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     stream = Stream(**given(arguments, "model", "entities", "forecast", "fps"))
     print("Ready.", file=sys.stderr, flush=True)
     try:

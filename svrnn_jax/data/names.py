@@ -83,6 +83,7 @@ def named_roots(joints: Sequence[str]) -> list[int]:
 
 
 def listed(names: Sequence[object], most: int = 6) -> str:
-    """For a message."""
-    shown = ", ".join(" ".join(str(name).split())[:60] for name in names[:most])
+    """For a message. Of a long name the end is kept, because that of a path says most."""
+    texts = (" ".join(str(name).split()) for name in names[:most])
+    shown = ", ".join(text if len(text) <= 120 else f"{text[:20]}...{text[-97:]}" for text in texts)
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")

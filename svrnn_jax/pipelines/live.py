@@ -28,6 +28,9 @@ class Streaming(NamedTuple):
     init: Callable[[], Flat]
     step: Callable[[Flat, Float[ArrayLike, "entities columns"]], tuple[Flat, Output]]
     """NaN is a missing value, and a row of them an absent entity."""
+    advance: Callable[[Flat, Float[ArrayLike, "entities columns"]], Flat]
+    output: Callable[[Flat], Output]
+    """These two are `step` in halves, with the second in NumPy. One transfer from the device is faster than many."""
     forecast: Callable[[Flat, int], Float[Array, "steps entities columns"]]
     """The mean of that many of the model's steps after the last whole one."""
     vacate: Callable[[Flat, int], Flat]
@@ -62,6 +65,9 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
         lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(lambda: initial_live(model, habits, entities))
     )
     flat, unflatten = ravel_pytree(start)
+    leaves, structure = jax.tree.flatten(start.output)
+    numbered = ravel_pytree(jax.tree.map(np.int32, start))[1](jnp.arange(len(flat)))
+    places = jax.tree.leaves(jax.device_get(numbered.output))
     turns = [intake.turn(kind.point_size) if kind.skeleton else np.ones((1, 1)) for kind in types]
 
     def turned(values: Array, turn: np.ndarray) -> Array:
@@ -76,6 +82,10 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
         values = {kind.name: turned(own, turn) for kind, own, turn in zip(types, parts, turns, strict=True)}
         live = live_step(model, habits, unflatten(state), values)
         return ravel_pytree(live)[0], live.output
+
+    def output(state: Flat) -> Output:
+        values = np.asarray(state)
+        return structure.unflatten([values[own].astype(like.dtype) for own, like in zip(places, leaves, strict=True)])
 
     def forecast(state: Flat, steps: int) -> Array:
         live: Live = unflatten(state)
@@ -98,5 +108,6 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
             live._replace(runs=cleared, totals=totals, leads=leads, output=live.output._replace(beliefs=held))
         )[0]
 
-    functions = (lambda: flat, step, jax.jit(forecast, static_argnums=1), jax.jit(vacate))
+    advance = jax.jit(lambda state, frame: step(state, frame)[0])
+    functions = (lambda: flat, step, advance, output, jax.jit(forecast, static_argnums=1), jax.jit(vacate))
     return Streaming(*functions, column_names(predictor), entities)

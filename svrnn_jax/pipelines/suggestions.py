@@ -40,8 +40,14 @@ class Stretch(NamedTuple):
 def most_useful(model: AnyModel, lines: Sequence[Timeline], count: int) -> list[Stretch]:
     """Best first. Each most shortens the distance from the doubtful stretches to the nearest one with a label."""
     every = [stretch for line in lines for stretch in _stretches(model, line)]
-    free = sorted((one for one in every if not one.is_labelled), key=lambda one: -one.doubt)[:MOST_CANDIDATES]
     known = [one for one in every if one.is_labelled]
+    # An individual that never has a label, where others do, is not the one being studied.
+    studied = {(one.line.level.name, one.line.entity) for one in known}
+    begun = {level for level, _ in studied}
+    wanted = (
+        one for one in every if one.line.level.name not in begun or (one.line.level.name, one.line.entity) in studied
+    )
+    free = sorted((one for one in wanted if not one.is_labelled), key=lambda one: -one.doubt)[:MOST_CANDIDATES]
     if not free:
         return []
     pool = [*free, *known[:: len(known) // MOST_CANDIDATES + 1]]

@@ -11,15 +11,16 @@ from jaxtyping import Array, Bool, Float, Int
 
 from svrnn_jax.data.batching import Frame
 from svrnn_jax.data.recording import UNKNOWN
-from svrnn_jax.model.features import target
 from svrnn_jax.model.geometry import mirror
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Arrays, Model, select
-from svrnn_jax.model.step import Evidence, State, beliefs, initial_state, next_beliefs, step
+from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, step
 from svrnn_jax.tasks.detect import next_lead
 
-_SURPRISE_MEMORY = 8
+_SURPRISE_MEMORY = 3
 """In steps."""
+_MISFIT_WEIGHT = 0.3
+"""Motion fits badly whenever it is fast, so it counts for less than a label that was not expected."""
 
 
 class Habits(NamedTuple):
@@ -47,7 +48,7 @@ class Belief(NamedTuple):
 class Output(NamedTuple):
     beliefs: dict[str, Belief]
     surprise: Float[Array, ""]
-    """A running mean of the negative bound, in nats for each value."""
+    """A running mean of -log p(y | h) under the beliefs, plus the decoder's weighted misfit for each value."""
 
 
 class Live(NamedTuple):
@@ -91,18 +92,26 @@ def _model_step(model: Model, habits: Habits, live: Live, totals: Arrays) -> Liv
     hidden = {name: jnp.full(len(lead), UNKNOWN) for name, lead in live.leads.items()}
     frame = Frame(means, {name: own[:, 1] > 0 for name, own in totals.items()}, hidden, *jnp.zeros(2, bool))
 
-    def run(state: State, mirrored: Array) -> tuple[State, tuple[Arrays, Arrays, Array]]:
+    def run(state: State, mirrored: Array) -> tuple[State, tuple[Arrays, Arrays, Arrays, Array]]:
         after, evidence = step(model, state, mirror(spec.schema, frame, mirrored), Noise())
-        found = beliefs(spec, evidence.posterior_logits), next_beliefs(model, after)
-        return after, (*found, _surprise(model, state, after, evidence))
+        now, expected = (beliefs(spec, logits) for logits in (evidence.posterior_logits, evidence.prior_logits))
+        unexpected = {name: -jnp.sum(own * jnp.log(expected[name] + 1e-9), axis=-1) for name, own in now.items()}
+        return after, (
+            now,
+            next_beliefs(model, after),
+            unexpected,
+            jnp.stack(list(evidence.misfit.values())).sum(axis=0),
+        )
 
     runs, found = jax.vmap(run)(live.runs, jnp.array(habits.mirrored))
-    current, following, (nats, count) = jax.tree.map(partial(jnp.mean, axis=0), found)
+    current, following, unexpected, (nats, count) = jax.tree.map(partial(jnp.mean, axis=0), found)
     present = {name: seen[0].any(axis=-1) for name, seen in runs.previous.seen.items()}
-    held, leads = {}, {}
+    anyone = jnp.hstack(list(present.values())).any()
+    held, leads, surprise = {}, {}, _MISFIT_WEIGHT * nats / jnp.maximum(count, 1)
     for level in spec.schema.levels:
         name, last = level.name, live.output.beliefs[level.name]
-        there = present[level.entity_type] if level.entity_type else jnp.hstack(list(present.values())).any()[None]
+        there = present[level.entity_type] if level.entity_type else anyone[None]
+        surprise += jnp.sum(unexpected[name] * there) / jnp.maximum(there.sum(), 1) / len(spec.schema.levels)
         powers = current[name] ** (1 / habits.temperatures.get(name, 1.0))
         now = powers / powers.sum(axis=-1, keepdims=True)
         steady = jnp.where(last.known, last.steady, now.argmax(axis=-1))
@@ -111,18 +120,7 @@ def _model_step(model: Model, habits: Habits, live: Live, totals: Arrays) -> Liv
         changes = lead.max(axis=-1) > habits.patience
         updated = Belief(there, now, following[name], jnp.where(changes, lead.argmax(axis=-1), steady))
         held[name], leads[name] = select(there, (updated, lead * ~changes[:, None]), (last, live.leads[name]))
-    steps = jnp.minimum(live.surprise_steps + (count > 0), _SURPRISE_MEMORY)
-    gap = jnp.where(count > 0, nats / jnp.maximum(count, 1) - live.output.surprise, 0)
+    steps = jnp.minimum(live.surprise_steps + anyone, _SURPRISE_MEMORY)
+    gap = jnp.where(anyone, surprise - live.output.surprise, 0)
     output = Output(held, live.output.surprise + gap / jnp.maximum(steps, 1))
     return Live(runs, jax.tree.map(jnp.zeros_like, totals), live.phase, output, leads, steps)
-
-
-def _surprise(model: Model, before: State, after: State, evidence: Evidence) -> Float[Array, "2"]:
-    """The negative bound of the values that the decoder had to predict, and their number."""
-    total = jnp.zeros(2)
-    for kind in model.spec.schema.types:
-        counts = target(model.spec, model.scales, kind, before.previous, after.previous).valid.sum(axis=-1)
-        terms = evidence.terms[kind.name]
-        nats = jnp.where(counts > 0, terms.reconstruction + terms.latent_kl, 0)
-        total += jnp.stack([nats.sum(), counts.sum() * kind.point_size])
-    return total

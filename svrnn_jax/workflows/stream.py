@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import msgspec
 import numpy as np
 
@@ -55,7 +54,7 @@ class Stream:
         self._slots: dict[str, int] = {}
         """From the one seen longest ago to the latest."""
         self._reset(0.0)
-        self._live.step(self._live.vacate(self._live.step(self._state, self._last)[0], 0), self._last)
+        self._live.advance(self._live.vacate(self._live.advance(self._state, self._last), 0), self._last)
         if forecast:
             self._live.forecast(self._state, self._steps)
 
@@ -122,16 +121,16 @@ class Stream:
         for wanted in range(self._taken, int(tick + EARLY) + 1):
             share = min(max((wanted - self._tick) / (tick - self._tick), 0), 1)
             values = frame if share > 0.9999 else blend(self._last, frame, np.array(share, np.float32))
-            self._state, output = self._live.step(self._state, values)
-            self._output, self._taken = jax.tree.map(np.asarray, output), wanted + 1
+            self._state, self._taken = self._live.advance(self._state, values), wanted + 1
         self._tick, self._last = tick, frame
 
     def _beliefs(self, seen: Mapping[str, np.ndarray]) -> dict[str, Any]:
         if not seen:
             return {"surprise": None, "beliefs": [], "note": "Nobody is seen."}
         beliefs, slots = [], {name: self._slots[name] for name in seen if name in self._slots}
+        output = self._live.output(self._state)
         for level in self._predictor.levels:
-            (known, current, following, steady), classes = self._output.beliefs[level.name], level.classes
+            (known, current, following, steady), classes = output.beliefs[level.name], level.classes
             beliefs += [
                 {
                     "entity": name,
@@ -144,7 +143,7 @@ class Stream:
                 for name, slot in (slots.items() if level.entity_type else [("", 0)])
                 if known[slot]
             ]
-        answer = {"surprise": round(float(self._output.surprise), 4), "beliefs": beliefs}
+        answer = {"surprise": round(float(output.surprise), 4), "beliefs": beliefs}
         return answer | {"forecast": self._forecast(slots)} if len(self._ahead) else answer
 
     def _forecast(self, slots: Mapping[str, int]) -> list[dict[str, Any]]:

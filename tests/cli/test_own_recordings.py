@@ -14,7 +14,7 @@ from tests.scenes import run_examples
 
 SIZES = [f"--config.model.{name}=32" for name in ("encoder_layers", "mixing_layers", "cell_layers", "decoder_layers")]
 TRAIN = ["train", "example/poses", "--labels", "example/labels.csv", "--fps", "15", "--workdir", "runs/example"]
-FLAGS = ["--gaps", "none", *SIZES, "--config.training.steps=250", "--config.training.batch.rows=3"]
+FLAGS = ["--gaps", "none", *SIZES, "--config.training.steps=600", "--config.training.batch.rows=3"]
 FLAGS += ["--config.model.synthesiser_width=0"]
 NEW = "example/new/synthetic_7.csv"
 
@@ -58,7 +58,9 @@ def test_the_tables_agree_with_each_other(folder):
     for row in summary.itertuples():
         own = segments[segments.label == row.label]
         assert (row.bouts, row.frames) == (len(own), (own.end - own.start + 1).sum())
-        assert (row.seconds, row.latency_seconds) == pytest.approx((row.frames / 15, own.start.min() / 15), abs=1e-4)
+        assert (row.seconds, row.latency_seconds) == pytest.approx(
+            (row.frames / 15, own.start.min() / 15), abs=1e-4, nan_ok=True
+        )
     assert "synthetic_7" in (folder / "timelines/report.html").read_text()
 
 

@@ -104,9 +104,9 @@ def test_tables_skip_absent_frames_and_keep_names_as_text(tmp_path):
     write_tables(make_tables(Predictor(random_model(PEOPLE), Pipeline(patience=0)), [recording], [belief]), tmp_path)
     assert (tmp_path / "segments.csv").read_text().splitlines() == [
         "recording,entity,level,start,end,label,probability",
-        "'=1+1,,action,100,100,a,0.800000",
-        "'=1+1,,action,101,102,b,0.600000",
-        "'=1+1,,action,104,104,b,0.600000",
+        "'=1+1,,action,100,100,a,0.8",
+        "'=1+1,,action,101,102,b,0.6",
+        "'=1+1,,action,104,104,b,0.6",
     ]
     frames = pd.read_csv(tmp_path / "frames.csv")
     assert ",".join(frames) == "recording,frame,entity,level,label,probability,next_label,next_probability,steady_label"

@@ -84,7 +84,7 @@ def test_folders_of_modalities_are_one_recording(tmp_path):
 
 
 def test_a_trackers_videos_are_left_beside_its_poses(tmp_path):
-    write_movie(tmp_path / "a.mp4", GREY)
+    write_movie(tmp_path / "a_color.mp4", GREY)
     (tmp_path / "aDLC_net.csv").write_text("a_x,a_y\n1,2\n")
     assert [one.format for one in read(tmp_path)] == ["table"]
 

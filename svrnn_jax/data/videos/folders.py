@@ -49,10 +49,12 @@ def find_videos(paths: Sequence[Path]) -> list[Source]:
         poses += [
             _source(top / one.name, path, one.place)._replace(poses=one) for one in found if one.place not in taken
         ]
-    skeletons = [one for one in poses if one.modality == SKELETON]
-    if any(one.modality for one in videos) or len(videos) > _VIDEOS_FOR_A_POSE_FILE * len(poses):
-        return [one for one in videos if one.modality != SKELETON] + skeletons
-    return []
+    videos, skeletons = (
+        [one for one in videos if one.modality != SKELETON],
+        [one for one in poses if one.modality == SKELETON],
+    )
+    paired = {one.name for one in videos} & {one.name for one in skeletons}
+    return videos + skeletons if paired or len(videos) > _VIDEOS_FOR_A_POSE_FILE * len(poses) else []
 
 
 def read_films(found: Sequence[Source], least_confidence: float) -> list[Film]:

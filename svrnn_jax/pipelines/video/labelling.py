@@ -60,9 +60,11 @@ def _online(model: VideoModel, films: Sequence[Film], ahead: int, up: Up | None)
 
 def _looks(model: VideoModel, film: Film, poses: PoseBeliefs) -> _Looks:
     """Each look costs a row of every kernel, so they thin out as the clip goes on. None depends on its length."""
-    words, ends, counts = film_words(model, film), step_ends(model, film), [2]
-    while (later := round(_GROWTH * counts[-1])) <= len(ends):
+    words, ends, counts = film_words(model, film), step_ends(model, film), []
+    later = 2
+    while later <= len(ends):
         counts.append(later)
+        later = round(_GROWTH * later)
     histograms = [
         clip_histograms(
             model,
@@ -71,7 +73,7 @@ def _looks(model: VideoModel, film: Film, poses: PoseBeliefs) -> _Looks:
         )
         for count in counts
     ]
-    return _Looks(ends[np.array(counts) - 1], [*histograms, clip_histograms(model, words, poses)])
+    return _Looks(ends[np.array(counts, int) - 1], [*histograms, clip_histograms(model, words, poses)])
 
 
 def _timelines(
