@@ -85,7 +85,9 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
 
     def output(state: Flat) -> Output:
         values = np.asarray(state)
-        return structure.unflatten([values[own].astype(like.dtype) for own, like in zip(places, leaves, strict=True)])
+        return jax.tree.unflatten(
+            structure, [values[own].astype(like.dtype) for own, like in zip(places, leaves, strict=True)]
+        )
 
     def forecast(state: Flat, steps: int) -> Array:
         live: Live = unflatten(state)
