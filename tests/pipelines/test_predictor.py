@@ -109,5 +109,6 @@ def test_tables_skip_absent_frames_and_keep_names_as_text(tmp_path):
         "'=1+1,,action,104,104,b,0.6",
     ]
     frames = pd.read_csv(tmp_path / "frames.csv")
-    assert ",".join(frames) == "recording,frame,entity,level,label,probability,next_label,next_probability,steady_label"
+    first = "recording,frame,entity,level,label,probability,next_label,next_probability,steady_label"
+    assert ",".join(frames) == f"{first},probability_a,probability_b,probability_c"
     assert (frames.frame.tolist(), "".join(frames.label + frames.next_label)) == ([100, 101, 102, 104], "abbbbbbb")
