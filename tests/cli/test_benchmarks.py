@@ -27,6 +27,7 @@ def run(config, data_dir, tmp_path, *flags):
     return metrics, frames, (tmp_path / "run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_utkinect_is_scored_in_and_out_of_order(tmp_path):
     metrics, frames, page = run("utkinect:paper", write_utkinect(tmp_path), tmp_path)
     assert set(frames.recording) == {"s02_e01", "s04_e01"}
@@ -48,7 +49,7 @@ def test_the_background_detector_reports_its_segments(tmp_path):
     assert "Only 50% of the training labels" in page
 
 
-@pytest.mark.parametrize("variants", ["", "paper,svrnn"])
+@pytest.mark.parametrize("variants", ["", pytest.param("paper,svrnn", marks=pytest.mark.slow)])
 def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
     metrics, frames, page = run(f"cad120:{variants}", write_cad120(tmp_path), tmp_path)
     person = frames[frames.level == "subactivity"]
@@ -61,7 +62,10 @@ def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
     assert "F1 against the steps ahead" in page
 
 
-@pytest.mark.parametrize(("config", "write", "last"), [("cmu_mocap", write_cmu, 25), ("h36m:paper", write_h36m, 10)])
+@pytest.mark.parametrize(
+    ("config", "write", "last"),
+    [("cmu_mocap", write_cmu, 25), pytest.param("h36m:paper", write_h36m, 10, marks=pytest.mark.slow)],
+)
 def test_motion_capture_is_scored_by_action_and_animated(config, write, last, tmp_path):
     metrics, _, page = run(config, write(tmp_path), tmp_path)
     for scores in (metrics["mean"], metrics["baselines"]["last_frame"]):
