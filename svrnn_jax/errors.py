@@ -1,5 +1,19 @@
 """The one exception that a user is meant to see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """A problem that the user can fix. Its message is one line: where, what, and what to do."""
+
+
+@contextmanager
+def needing_extra(extra: str, job: str) -> Iterator[None]:
+    """Name the extra if an import in the block fails."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f'{job} needs {error.name}, from the extra `{extra}`. In the project\'s folder, run pip install ".[{extra}]".'
+        ) from error

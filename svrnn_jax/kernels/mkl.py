@@ -50,7 +50,7 @@ def fit_mkl(
     """`labels` count from 0. Platt's sigmoids are fitted on each of `folds`, as decided by SVMs of the others."""
     kernels, members = np.asarray(kernels, float), labels == np.arange(classes or labels.max() + 1)[:, None]
     sigmoids = fit_sigmoids(held_out_decisions(kernels, members, folds, settings), members.T)
-    return _one_against_rest(kernels, members, settings)._replace(sigmoids=sigmoids)
+    return one_against_rest(kernels, members, settings)._replace(sigmoids=sigmoids)
 
 
 def held_out_decisions(
@@ -61,7 +61,7 @@ def held_out_decisions(
     for fold in np.unique(folds):
         held, rest = folds == fold, folds != fold
         if members[:, rest].any(axis=1).sum() > 1:
-            machines = _one_against_rest(kernels[:, rest][:, :, rest], members[:, rest], settings)
+            machines = one_against_rest(kernels[:, rest][:, :, rest], members[:, rest], settings)
             found = machines.decisions(kernels[:, held][:, :, rest])
             decisions[held] = np.where(machines.coefficients.any(axis=1), found, np.nan)
     return decisions
@@ -84,7 +84,7 @@ def informative(kernels: np.ndarray, members: Bool[np.ndarray, "classes examples
     return passed | ~passed.any()
 
 
-def _one_against_rest(kernels: np.ndarray, members: np.ndarray, settings: Svm) -> Mkl:
+def one_against_rest(kernels: np.ndarray, members: np.ndarray, settings: Svm) -> Mkl:
     used = informative(kernels, members)
     found, chosen = (
         Mkl(np.zeros((len(members), len(kernels))), np.zeros(members.shape), -np.ones(len(members))),

@@ -13,15 +13,20 @@ from jaxtyping import Array, Bool, Float
 
 from svrnn_jax.distributions import LIKELIHOODS, Gaussian, mean_and_scale
 from svrnn_jax.model.pooling import pool
+from svrnn_jax.model.products import product
 from svrnn_jax.model.spec import Pooling, Spec
 
 Keep = Sequence[Array] | None
 Carry = tuple[Array, ...]
 Activation = Callable[[Array], Array]
 
-Dense = partial(nn.Dense, kernel_init=nn.initializers.lecun_uniform())
+Dense = partial(
+    nn.Dense,
+    kernel_init=nn.initializers.lecun_uniform(),
+    dot_general=lambda x, kernel, *_, **__: product(x, kernel),
+)
 # Small first outputs keep early rollouts near the last frame, and early beliefs near uniform.
-Output = partial(nn.Dense, kernel_init=nn.initializers.variance_scaling(0.01, "fan_in", "uniform"))
+Output = partial(Dense, kernel_init=nn.initializers.variance_scaling(0.01, "fan_in", "uniform"))
 
 
 def _drop(hidden: Array, keep: Keep, layer: int) -> Array:

@@ -10,6 +10,7 @@ from svrnn_jax.data.batching import Frame
 from svrnn_jax.model.features import Observation, followed, observation
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Memory, Model, perceive
+from svrnn_jax.model.recurrence import scan
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import Evidence, Imagined, State, Tree, explain, forget, generate, recur
 
@@ -40,12 +41,12 @@ def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[St
     previous, current = frame_pairs(model.spec, state.previous, frames)
     percepts = jax.vmap(partial(perceive, model))(previous, current, frames.mirrored, noise)
 
-    def body(memory: Memory, inputs: Any) -> tuple[Memory, Any]:
+    def body(model: Model, memory: Memory, inputs: Any) -> tuple[Memory, Any]:
         outputs = recur(model, memory, *inputs)
         return outputs[0], outputs
 
     inputs = (previous.present, frames.first, percepts, frames.labels, noise)
-    _, (memories, histories, posteriors) = jax.lax.scan(body, state.memory, inputs)
+    _, (memories, histories, posteriors) = scan(body, model, state.memory, inputs)
     last_features = a_frame_earlier(state.features, percepts.features, frames.first)
     evidence = jax.vmap(partial(explain, model))(histories, last_features, previous, current, posteriors, noise)
     return State(memories, current, percepts.features, frames.mirrored), evidence
@@ -53,4 +54,4 @@ def observe(model: Model, state: State, frames: Frame, noise: Noise) -> tuple[St
 
 def imagine(model: Model, state: State, count: int, given: Frame | None, noise: Noise) -> tuple[State, Imagined]:
     """Generate `count` frames, and return the state after the last. `given` and `noise` have a time axis."""
-    return jax.lax.scan(lambda state, inputs: generate(model, state, *inputs), state, (given, noise), length=count)
+    return scan(lambda model, state, inputs: generate(model, state, *inputs), model, state, (given, noise), count)

@@ -18,6 +18,7 @@ from svrnn_jax.model.networks import CELLS, Carry
 from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.parts import Arrays, Model, labels_of
 from svrnn_jax.model.pooling import share
+from svrnn_jax.model.recurrence import scan
 from svrnn_jax.model.scans import imagine
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.model.step import Imagined, State, accept, propose
@@ -57,10 +58,11 @@ def synthesise(model: Model, state: State, given: Frame, noise: Noise, manner: M
     if not model.spec.architecture.synthesiser_width:
         return imagine(model, state, len(given.first), given, noise)[1]
 
-    def body(carried: tuple[State, Carries], inputs: Any) -> tuple[tuple[State, Carries], Imagined]:
-        return revised_step(model, *carried, manner, *inputs)
+    def body(model: Model, carried: tuple[State, Carries, Manner], inputs: Any) -> tuple[Any, Imagined]:
+        (state, carries), imagined = revised_step(model, *carried, *inputs)
+        return (state, carries, carried[-1]), imagined
 
-    return jax.lax.scan(body, (state, initial_carries(model.spec, state.slots)), (given, noise))[1]
+    return scan(body, model, (state, initial_carries(model.spec, state.slots), manner), (given, noise))[1]
 
 
 def initial_carries(spec: Spec, slots: dict[str, int]) -> Carries:

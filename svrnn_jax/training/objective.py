@@ -56,6 +56,15 @@ class Terms(NamedTuple):
     rollout: Array
 
 
+class Chance(NamedTuple):
+    """All the randomness of a batch's loss, with a leading axis of rows."""
+
+    noise: Noise
+    feed: Array
+    """Whether each frame's known labels are fed."""
+    rollouts: Rollout | None
+
+
 def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, evidence: Evidence) -> Loss:
     """The objective of each frame. Every known label is scored; `fed` holds those that the model was given."""
     present = observation(spec, frames).present
@@ -79,10 +88,26 @@ def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, ev
 
 def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Terms]:
     """The mean loss of a frame, over rows of packed frames."""
-    keys = jax.random.split(key, len(batch.first))
-    losses, (error, surprise) = jax.vmap(partial(_row_losses, model, settings, _class_odds(model.spec, batch)))(
-        keys, batch
-    )
+    return loss_given(model, settings, draw_chance(model.spec, settings, key, batch), batch)
+
+
+def draw_chance(spec: Spec, settings: Objective, key: PRNGKeyArray, batch: Frame) -> Chance:
+    def row(key: PRNGKeyArray, first: Array) -> Chance:
+        noise_key, feed_key, rollout_key = jax.random.split(key, 3)
+        dropout = {"dropout": settings.dropout, "input_dropout": settings.input_dropout}
+        noise = draw_noise(spec, noise_key, slots_of(batch), len(first), temperature=settings.temperature, **dropout)
+        # A label fed to the recurrence can be read back from the history, so the classifier stops looking at the frame.
+        feed = jax.random.bernoulli(feed_key, settings.feed_rate, (len(first), 1))
+        sizes = (settings.rollouts, settings.rollout_frames, settings.rollout_context)
+        return Chance(noise, feed, choose_rollouts(rollout_key, first, *sizes) if settings.rollouts else None)
+
+    return jax.vmap(row)(jax.random.split(key, len(batch.first)), batch.first)
+
+
+def loss_given(model: Model, settings: Objective, chance: Chance, batch: Frame) -> tuple[Array, Terms]:
+    """`batch_loss`, with its randomness drawn already."""
+    row = partial(_row_losses, model, settings, _class_odds(model.spec, batch))
+    losses, (error, surprise) = jax.vmap(row)(chance, batch)
     seen = jnp.concatenate([mask.reshape(*batch.first.shape, -1) for mask in batch.seen.values()], axis=-1)
     frames = jnp.maximum(seen.any(axis=-1).sum(), 1)
     mean = Loss(*(term.sum() / frames for term in losses))
@@ -103,14 +128,9 @@ def _class_odds(spec: Spec, batch: Frame) -> Arrays:
 
 
 def _row_losses(
-    model: Model, settings: Objective, odds: Arrays, key: PRNGKeyArray, frames: Frame
+    model: Model, settings: Objective, odds: Arrays, chance: Chance, frames: Frame
 ) -> tuple[Loss, tuple[Sum, ...]]:
-    spec, slots, count = model.spec, slots_of(frames), len(frames.first)
-    noise_key, feed_key, rollout_key = jax.random.split(key, 3)
-    dropout = {"dropout": settings.dropout, "input_dropout": settings.input_dropout}
-    noise = draw_noise(spec, noise_key, slots, count, temperature=settings.temperature, **dropout)
-    # A label fed to the recurrence can be read back from the history, so the classifier stops looking at the frame.
-    feed = jax.random.bernoulli(feed_key, settings.feed_rate, (count, 1))
+    spec, slots, (noise, feed, rollouts) = model.spec, slots_of(frames), chance
     fed = {name: jnp.where(feed, labels, UNKNOWN) for name, labels in frames.labels.items()}
     states, evidence = observe(model, initial_state(spec, slots), frames._replace(labels=fed), noise)
     if settings.balance:
@@ -118,11 +138,8 @@ def _row_losses(
         logits = {name: own + settings.balance * odds[name] for name, own in evidence.posterior_logits.items()}
         evidence = evidence._replace(posterior_logits=logits)
     losses = frame_losses(spec, settings, frames, fed, evidence)
-    if not settings.rollouts:
+    if rollouts is None:
         return losses, (Sum(jnp.zeros(()), jnp.zeros(())),) * 2
-    rollouts = choose_rollouts(
-        rollout_key, frames.first, settings.rollouts, settings.rollout_frames, settings.rollout_context
-    )
     return losses, jax.vmap(partial(_rollout_errors, model, settings, frames.labels, states))(rollouts)
 
 
