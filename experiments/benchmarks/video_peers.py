@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from experiments.benchmarks.harness import Run
 from experiments.benchmarks.video_problems import DescribeProblem, IsaProblem, KmeansProblem, MklProblem, inertia
 
-_MOST_ISA_STEPS, _MOST_KMEANS_STEPS = 600, 40
+_MOST_ISA_STEPS, _MOST_KMEANS_STEPS = 600, 25
 """A peer stops here even if it is short of our result, which its quality then shows."""
 _AS_GOOD = 1.001
 """Different starts end in different optima, so a cost this near to ours counts as the same."""
@@ -110,11 +110,10 @@ def describe_conv3d(problem: DescribeProblem) -> Run:
 
 
 def _to_our_inertia(problem: KmeansProblem, lloyd: Callable[[np.ndarray, int], np.ndarray]) -> Run:
-    """The number of iterations is found beforehand, so the peer pays for no checks."""
+    """The iterations that reach our inertia, or else the peer's own best, are counted beforehand and untimed."""
     start = centres = np.random.default_rng(0).choice(problem.rows, problem.words, replace=False)
-    steps = 0
-    while steps < _MOST_KMEANS_STEPS and inertia(problem.rows, centres) > _AS_GOOD * problem.inertia:
-        centres, steps = lloyd(centres, 1), steps + 1
+    reached = np.array([inertia(problem.rows, centres := lloyd(centres, 1)) for _ in range(_MOST_KMEANS_STEPS)])
+    steps = 1 + int(np.argmax(reached <= _AS_GOOD * max(problem.inertia, reached.min())))
     return Run(lambda: lloyd(start, steps), lambda found: {"inertia": inertia(problem.rows, found), "steps": steps})
 
 

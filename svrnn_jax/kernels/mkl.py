@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from svrnn_jax.kernels.platt import Sigmoids, fit_sigmoids
+from svrnn_jax.kernels.weights import kernel_weights
 from svrnn_jax.settings import Positive, Settings
 
-_MOST_STEPS, _SETTLED = 40, 2e-3
 _LEAST_EVIDENCE = 3.0
 """In standard deviations of a kernel's alignment with labels that it knows nothing of."""
 
@@ -72,48 +72,33 @@ def informative(kernels: np.ndarray, members: Bool[np.ndarray, "classes examples
 
     The margin cannot tell: it favours a kernel of noise, with which every training example can be learned by heart.
     """
-    targets = members - members.mean(axis=1, keepdims=True)
-    alike, evidence = targets.T @ targets, []
+    targets = (members - members.mean(axis=1, keepdims=True)).astype(np.float32)
+    alike, evidence, count = targets.T @ targets, [], members.shape[1]
     np.fill_diagonal(alike, 0)
     for kernel in kernels:
-        others, count = kernel - np.diag(np.diag(kernel)), len(kernel)
-        means = others.sum(axis=0) / max(count - 2, 1)
-        terms = alike * (others - means - means[:, None] + means.sum() / max(count - 1, 1))
-        evidence.append(terms.sum() / np.sqrt(2 * np.square(terms).sum() + 1e-30))
+        means = (kernel.sum(axis=0) - np.diag(kernel)) / max(count - 2, 1)
+        means = (means - means.sum() / max(count - 1, 1) / 2).astype(np.float32)
+        terms = (alike * (kernel.astype(np.float32) - means - means[:, None])).ravel()
+        evidence.append(terms.sum() / np.sqrt(2 * terms @ terms + 1e-30))
     passed = np.array(evidence) > _LEAST_EVIDENCE
     return passed | ~passed.any()
 
 
-def one_against_rest(kernels: np.ndarray, members: np.ndarray, settings: Svm) -> Mkl:
-    used = informative(kernels, members)
-    found, chosen = (
-        Mkl(np.zeros((len(members), len(kernels))), np.zeros(members.shape), -np.ones(len(members))),
-        kernels[used],
-    )
-    found.weights[:, used] = 1 / used.sum()
-    for label in np.flatnonzero(members.any(axis=1) & ~members.all(axis=1)):
-        found.weights[label, used], found.coefficients[label], found.bias[label] = _one(
-            chosen, members[label], settings
-        )
-    return found
-
-
-def _one(kernels: np.ndarray, positive: np.ndarray, settings: Svm) -> tuple[np.ndarray, np.ndarray, float]:
-    """In turn, solve the SVM and give each kernel the weight that is best for the norm of its part of the normal."""
+def one_against_rest(kernels: np.ndarray, members: Bool[np.ndarray, "classes examples"], settings: Svm) -> Mkl:
+    """The weights and SVMs, without sigmoids."""
     # Imported late, because it takes a second and prediction never needs it.
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    weights, coefficients = np.full(len(kernels), 1 / len(kernels)), np.zeros(len(positive))
-    for step in range(_MOST_STEPS):
+    used, solvable = informative(kernels, members), members.any(axis=1) & ~members.all(axis=1)
+    found = Mkl(np.tile(used / used.sum(), (len(members), 1)), np.zeros(members.shape), -np.ones(len(members)))
+    if used.sum() > 1 and solvable.any():
+        found.weights[np.ix_(solvable, used)] = kernel_weights(
+            [kernels[index] for index in np.flatnonzero(used)], members[solvable], settings.cost, settings.norm
+        )
+    for label in np.flatnonzero(solvable):
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            machine = SVC(C=settings.cost, kernel="precomputed").fit(np.tensordot(weights, kernels, 1), positive)
-        coefficients[:] = 0
-        coefficients[machine.support_] = machine.dual_coef_[0]
-        squared_norms = weights**2 * np.maximum(kernels @ coefficients @ coefficients, 1e-30)
-        better = squared_norms ** (1 / (1 + settings.norm))
-        better /= better.sum()
-        if np.abs(better - weights).max() < _SETTLED or step == _MOST_STEPS - 1:
-            break
-        weights = better
-    return weights, coefficients, float(machine.intercept_[0])
+            kernel = np.tensordot(found.weights[label], kernels, 1)
+            machine = SVC(C=settings.cost, kernel="precomputed").fit(kernel, members[label])
+        found.coefficients[label, machine.support_], found.bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+    return found

@@ -14,6 +14,8 @@ from svrnn_jax.errors import UserError
 EPSILON = 1e-4
 """Under the square root, so that the cost is smooth at zero."""
 _STEP, _MOMENTUM, _CHECK_EVERY = 0.5, 0.9, 10
+_ROUGH_STEPS, _ROUGH_STEP, _ROUGH_MOMENTUM = 120, 2.5, 0.8
+_MOST_PARTS, _ROWS_PER_DIMENSION = 8, 12
 _LEAST_VARIANCE = 1e-6
 """As a share of the largest. Weaker directions are rounding, and are not magnified."""
 
@@ -65,7 +67,7 @@ def fit_isa(
     most_steps: int = 500,
     tolerance: float = 1e-5,
 ) -> tuple[Isa, Outcome]:
-    """Minimise Σ_i p_i subject to W Wᵀ = I (Eq. 2). The rows are sharded over all devices.
+    """Minimise Σ_i p_i subject to W Wᵀ = I (Eq. 2). The rows are sharded over this host's devices.
 
     Args:
         subspaces: how many pooled units there are, each of `size` filters.
@@ -87,10 +89,10 @@ def fit_isa(
 
 
 def sharded_rows(data: ArrayLike) -> Array:
-    """Over all devices, less the last few rows if they do not divide evenly."""
+    """Over this host's devices, less the last few rows if they do not divide evenly."""
     rows = data if isinstance(data, jax.Array) else np.asarray(data)
-    kept = len(rows) - len(rows) % jax.device_count()
-    sharding = NamedSharding(Mesh(np.array(jax.devices()), ("rows",)), PartitionSpec("rows"))
+    kept = len(rows) - len(rows) % jax.local_device_count()
+    sharding = NamedSharding(Mesh(np.array(jax.local_devices()), ("rows",)), PartitionSpec("rows"))
     return jax.device_put(rows[:kept] if kept < len(rows) else rows, sharding)
 
 
@@ -136,10 +138,11 @@ class _Descent(NamedTuple):
 def _fit(
     key: PRNGKeyArray, whitened: Array, subspaces: int, size: int, most_steps: int, tolerance: float
 ) -> tuple[Array, Outcome]:
-    matrix, early = orthonormalised(jax.random.normal(key, (subspaces * size, whitened.shape[1]))), jnp.array(0)
+    matrix = orthonormalised(jax.random.normal(key, (subspaces * size, whitened.shape[1])))
+    early = jnp.minimum(_ROUGH_STEPS, most_steps * 3 // 5)
+    # No small step moves a filter into another subspace. So they are first learned singly, and then grouped.
+    matrix = _descend_roughly(matrix, whitened, early)
     if size > 1:
-        # No small step moves a filter into another subspace. So they are first learned singly, and then grouped.
-        matrix, (_, early, _) = _descend(matrix, whitened, 1, most_steps // 2, 3 * tolerance)
         matrix = matrix[_grouped(jnp.abs(whitened @ matrix.T), size)]
     matrix, outcome = _descend(matrix, whitened, size, most_steps - early, tolerance)
     return matrix.reshape(subspaces, size, -1), outcome._replace(steps=early + outcome.steps)
@@ -159,28 +162,48 @@ def _grouped(strengths: Float[Array, "rows filters"], size: int) -> Array:
     return jax.lax.scan(take, (jnp.ones(count, bool), jnp.zeros(count)), jnp.arange(count))[1]
 
 
+def _cost_and_gradient(matrix: Array, rows: Array, size: int) -> tuple[Array, Array]:
+    responses = (rows @ matrix.T).reshape(len(rows), -1, size)
+    energies = EPSILON + sum(map(jnp.square, jnp.unstack(responses, axis=-1)))
+    slopes = (responses * jax.lax.rsqrt(energies)[..., None]).reshape(len(rows), -1)
+    return jnp.sqrt(energies).sum(axis=1).mean(), slopes.T @ rows / len(rows)
+
+
+def _moved(matrix: Array, velocity: Array, rate: Array) -> tuple[Array, Array]:
+    """The matrix after a step along the manifold of orthonormal ones, and the velocity's part along it."""
+    turn = _exact(velocity, matrix.T)
+    velocity -= _exact((turn + turn.T) / 2, matrix)
+    return orthonormalised(matrix - rate * velocity), velocity
+
+
+def _descend_roughly(start: Array, whitened: Array, steps: Array) -> Array:
+    """Far from the optimum a part of the rows shows the way as well as all do. The rate falls to zero."""
+    count = int(np.clip(len(whitened) // (_ROWS_PER_DIMENSION * whitened.shape[1]), 1, _MOST_PARTS))
+    parts = whitened[: len(whitened) // count * count].reshape(-1, count, whitened.shape[1]).swapaxes(0, 1)
+
+    def step(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        gradient = _cost_and_gradient(state[0], parts[index % count], 1)[1]
+        return _moved(state[0], _ROUGH_MOMENTUM * state[1] + gradient, _ROUGH_STEP * (1 - index / steps))
+
+    return jax.lax.fori_loop(0, steps, step, (start, jnp.zeros_like(start)))[0]
+
+
 def _descend(
     start: Array, whitened: Array, size: int, most_steps: ArrayLike, tolerance: float
 ) -> tuple[Array, Outcome]:
-    """Momentum along the manifold of orthonormal matrices."""
-
-    def cost(matrix: Array) -> Array:
-        return pooled(matrix.reshape(-1, size, matrix.shape[1]), whitened).sum(axis=1).mean()
+    """Momentum on all the rows, until the cost settles."""
 
     def step(state: _Descent) -> _Descent:
-        value, gradient = jax.value_and_grad(cost)(matrix := state.matrix)
+        value, gradient = _cost_and_gradient(state.matrix, whitened, size)
         overshot = value > state.cost
         velocity = jnp.where(overshot, 0, _MOMENTUM) * state.velocity + gradient
-        turn = _exact(velocity, matrix.T)
-        velocity -= _exact((turn + turn.T) / 2, matrix)
         rate = state.rate * jnp.where(overshot, 0.7, 1.01)
         check = state.steps % _CHECK_EVERY == 0
         converged = check & (jnp.abs(state.checked - value) < tolerance * value)
         checked = jnp.where(check, value, state.checked)
-        matrix = orthonormalised(matrix - rate * velocity)
-        return _Descent(matrix, velocity, rate, value, checked, state.steps + 1, converged)
+        return _Descent(*_moved(state.matrix, velocity, rate), rate, value, checked, state.steps + 1, converged)
 
     never = jnp.array(jnp.inf)
     state = _Descent(start, jnp.zeros_like(start), jnp.array(_STEP), never, never, jnp.array(0), jnp.array(False))
     state = jax.lax.while_loop(lambda state: ~state.converged & (state.steps < most_steps), step, state)
-    return state.matrix, Outcome(cost(state.matrix), state.steps, state.converged)
+    return state.matrix, Outcome(_cost_and_gradient(state.matrix, whitened, size)[0], state.steps, state.converged)

@@ -6,15 +6,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-_ROWS = 1024
+_ROWS, _SETTLED = 256, 0.02
 
 
 def fit_vocabulary(
-    key: PRNGKeyArray, descriptors: Float[ArrayLike, "rows values"], words: int, most_steps: int = 15
+    key: PRNGKeyArray, descriptors: Float[ArrayLike, "rows values"], words: int, most_passes: int = 15
 ) -> Float[Array, "words values"]:
-    """Lloyd's algorithm from random rows, until fewer than one row in two hundred changes its word."""
+    """Hartigan's method from random rows, until a pass lowers the inertia by less than a fiftieth.
+
+    A row goes where it adds least to the inertia, once that centre has moved to take it in. With few rows to a word,
+    Lloyd's method stalls, because each row pulls its own centre towards itself.
+    """
     rows = jnp.asarray(descriptors, jnp.float32)
-    return _lloyd(key, rows, min(words, len(rows)), most_steps)
+    return _hartigan(key, rows, min(words, len(rows)), most_passes)
 
 
 @partial(jax.jit, static_argnums=2)
@@ -26,15 +30,29 @@ def nearest(
 
 
 @partial(jax.jit, static_argnums=2)
-def _lloyd(key: PRNGKeyArray, rows: Array, words: int, most_steps: int) -> Array:
-    batches = jnp.pad(rows, ((0, -len(rows) % _ROWS), (0, 0))).reshape(-1, _ROWS, rows.shape[1])
+def _hartigan(key: PRNGKeyArray, rows: Array, words: int, most_passes: int) -> Array:
+    middle, order = rows.mean(axis=0), jax.random.permutation(key, len(rows))
+    rows, extra = rows[order] - middle, -len(rows) % _ROWS
+    batches = jnp.pad(rows, ((0, extra), (0, 0))).reshape(-1, _ROWS, rows.shape[1])
+    numbers, total = jnp.arange(len(rows) + extra).reshape(-1, _ROWS), jnp.square(rows).sum()
 
-    def step(state: tuple[Array, Array, Array, int]) -> tuple[Array, Array, Array, int]:
-        centres, before, _, count = state
-        after = jax.lax.map(partial(nearest, centres), batches).ravel()[: len(rows)]
-        sizes = jnp.bincount(after, length=words)[:, None]
-        centres = jnp.where(sizes > 0, jax.ops.segment_sum(rows, after, words) / jnp.maximum(sizes, 1), centres)
-        return centres, after, jnp.mean(after != before), count + 1
+    def move(clusters: tuple[Array, Array], batch: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        """A row with no word has the number `words`, which scatters drop."""
+        (centres, sizes), (own, before, numbers) = clusters, batch
+        squares = jnp.square(own).sum(axis=1, keepdims=True) + jnp.square(centres).sum(axis=1) - 2 * own @ centres.T
+        joining, staying = jnp.maximum(sizes, 1) / (sizes + 1), (sizes > 1) * sizes / jnp.maximum(sizes - 1, 1)
+        costs = squares * jnp.where(before[:, None] == jnp.arange(words), staying, joining)
+        after = jnp.where(numbers < len(rows), jax.lax.top_k(-costs, 1)[1][:, 0], words)
+        sizes = sizes.at[after].add(1).at[before].add(-1)
+        changed, signs = jnp.r_[after, before], jnp.tile(after != before, 2) * jnp.repeat(jnp.array([1, -1]), _ROWS)
+        pulls = (jnp.vstack([own, own]) - centres[changed]) * (signs / jnp.maximum(sizes[changed], 1))[:, None]
+        return (centres.at[changed].add(pulls), sizes), after
 
-    start = jax.random.choice(key, rows, (words,), replace=False), jnp.full(len(rows), -1), jnp.ones(()), 0
-    return jax.lax.while_loop(lambda state: (state[2] >= 0.005) & (state[3] < most_steps), step, start)[0]
+    def one_pass(state: tuple) -> tuple:
+        clusters, assigned, _, inertia, count = state
+        (centres, sizes), assigned = jax.lax.scan(move, clusters, (batches, assigned, numbers))
+        return (centres, sizes), assigned, inertia, total - sizes @ jnp.square(centres).sum(axis=1), count + 1
+
+    start = (rows[:words], jnp.ones(words)), jnp.minimum(numbers, words), jnp.array(jnp.inf), 2 * total, 0
+    found = jax.lax.while_loop(lambda s: (s[3] < (1 - _SETTLED) * s[2]) & (s[4] < most_passes), one_pass, start)
+    return found[0][0] + middle
