@@ -14,6 +14,5 @@ def needing_extra(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UserError(
-            f'{job} needs {error.name}, from the extra `{extra}`. In the project\'s folder, run pip install ".[{extra}]".'
-        ) from error
+        remedy = f'In the project\'s folder, run pip install ".[{extra}]".'
+        raise UserError(f"{job} needs {error.name}, from the extra `{extra}`. {remedy}") from error

@@ -1,16 +1,31 @@
 """Where the project keeps its caches, and writing files so that a crash never leaves half of one."""
 
+import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
+
+from svrnn_jax.errors import UserError
 
 
 def cache_dir() -> Path:
     """Downloads, prepared data sets and compiled programs. It can be deleted at any time."""
     return Path(os.environ.get("SVRNN_CACHE_DIR") or platformdirs.user_cache_dir("svrnn-jax"))
+
+
+def nameless_file() -> BinaryIO:
+    """In the cache folder. It is gone with its last user, even if the process is killed."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=cache_dir())
+
+
+def unwritable(path: Path, reason: str | None) -> UserError:
+    return UserError(f"{path} could not be written: {reason}. Free some space there, and run the same command again.")
 
 
 @contextmanager
@@ -21,6 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise unwritable(path, error.strerror) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

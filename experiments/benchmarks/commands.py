@@ -8,7 +8,12 @@ import numpy as np
 
 from experiments.benchmarks.harness import Run
 
-_SCALES = {"base": (2_000, 16, 3), "frames": (20_000, 16, 3), "recordings": (2_000, 160, 3), "entities": (2_000, 16, 30)}
+_SCALES = {
+    "base": (2_000, 16, 3),
+    "frames": (20_000, 16, 3),
+    "recordings": (2_000, 160, 3),
+    "entities": (2_000, 16, 30),
+}
 """Frames, recordings and entities."""
 
 
@@ -25,7 +30,9 @@ def _recording(frames: int, entities: int) -> np.ndarray:
     from experiments.example_files import ACTIONS, routine
 
     points = routine(list(ACTIONS), np.random.default_rng(0))[0].astype(np.float32)
-    return np.resize(points, (frames, *points.shape[1:]))[:, None] + np.arange(entities, dtype=np.float32)[:, None, None]
+    return (
+        np.resize(points, (frames, *points.shape[1:]))[:, None] + np.arange(entities, dtype=np.float32)[:, None, None]
+    )
 
 
 def command_problem(size: str, folder: Path) -> list[str]:
@@ -40,7 +47,9 @@ def command_problem(size: str, folder: Path) -> list[str]:
 
 
 def command(words: list[str]) -> Run:
-    return Run(lambda: subprocess.run([Path(sys.executable).with_name("svrnn"), *words], check=True, capture_output=True))
+    return Run(
+        lambda: subprocess.run([Path(sys.executable).with_name("svrnn"), *words], check=True, capture_output=True)
+    )
 
 
 def scaling_problem(size: str, folder: Path) -> tuple[Path, tuple[int, int, int]]:

@@ -62,7 +62,9 @@ def draw_chance(network: Network, batch: Batch) -> Chance:
     noise["normal"] = like.new_empty(*shape, settings["latent_size"]).normal_()
     if settings["temperature"]:
         noise["gumbel"] = -torch.empty_like(batch.target).exponential_().log()
-    starts = torch.randint(1, len(like) - settings["rollout_frames"], (settings["rollouts"], shape[1]), device=like.device)
+    starts = torch.randint(
+        1, len(like) - settings["rollout_frames"], (settings["rollouts"], shape[1]), device=like.device
+    )
     return Chance(noise, (torch.rand_like(batch.going[..., 0]) < settings["feed_rate"]).float(), starts)
 
 

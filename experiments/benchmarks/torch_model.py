@@ -100,7 +100,9 @@ class Network:
             partner = root.flip(-3)
             reach = length(points - partner).unsqueeze(-1)
             groups = {"change": groups["change"], "pose": points - root, "place": partner - root, "reach": reach}
-        scaled = {name: ((own - self.scales[name][0]) / self.scales[name][1]).flatten(-2) for name, own in groups.items()}
+        scaled = {
+            name: ((own - self.scales[name][0]) / self.scales[name][1]).flatten(-2) for name, own in groups.items()
+        }
         scaled["change"] = scaled["change"] * going
         missing = torch.zeros_like(points[..., 0])
         features = torch.cat([*scaled.values(), missing, mirrored.expand_as(missing[..., :1])], -1).clamp(-5, 5)

@@ -1,5 +1,6 @@
 """How every command ends when something goes wrong."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +8,27 @@ from contextlib import contextmanager
 from svrnn_jax.errors import UserError
 
 
+def stop_on_sigterm() -> None:
+    """As on Ctrl-C, so that training saves first."""
+
+    def stop(number: int, frame: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    signal.signal(signal.SIGTERM, stop)
+
+
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """Turn a user's mistake into one line and exit status 2."""
+    before = signal.getsignal(signal.SIGTERM)
+    stop_on_sigterm()
     try:
         yield
     except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("Stopped. Run the same command again to resume.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
+    finally:
+        signal.signal(signal.SIGTERM, before)

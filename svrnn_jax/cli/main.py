@@ -1,6 +1,8 @@
 """The `svrnn` command. Each command imports its work late, so that --help does not wait for JAX."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -21,6 +23,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:
+        # Searching the libraries' many objects for garbage, as they load and again at exit, takes most of a second.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
     parser = _Parser(prog="svrnn", description="Learn human activity from a few labels.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():

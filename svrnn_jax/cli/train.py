@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from svrnn_jax.cli import configs
-    from svrnn_jax.cli.process import set_up_process
+    from svrnn_jax.cli.process import join_hosts, set_up_process
 
     config = configs.find_config(arguments.config) if arguments.config else None
     if not arguments.data:
@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     from svrnn_jax.workflows.train import train
 
     set_up_process()
+    join_hosts()
     workdir = arguments.workdir or Path("runs", arguments.data[0].resolve().stem)
     settings = (configs.recipe_changes(configs.load_config(*config)) if config else {}) | configs.flag_changes(
         arguments.flags

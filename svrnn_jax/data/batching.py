@@ -1,12 +1,14 @@
 """Recordings as arrays of a fixed shape: packed end to end for training, or side by side for prediction."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend
 from svrnn_jax.data.segments import runs
+from svrnn_jax.data.shelf import end_to_end
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
 
@@ -23,6 +25,11 @@ class Frame(NamedTuple):
     """Whether a recording starts here, which resets the state."""
     mirrored: Any
     """Whether this is the mirror image of what was recorded."""
+
+    @property
+    def labels_alone(self) -> "Frame":
+        """For generation that is given no entity, which then skips the work of taking one in."""
+        return self._replace(values={}, seen={})
 
 
 class Packing(Settings, frozen=True):
@@ -72,15 +79,18 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
     slots = slots or entity_slots(schema, recordings)
     lengths = np.array([len(recording) for recording in recordings])
     starts, total = np.cumsum(lengths) - lengths, lengths.sum() + 1
-    values = {kind.name: np.full((total, slots[kind.name], kind.size), np.nan, np.float32) for kind in schema.types}
+    values = {}
+    for kind in schema.types:
+        shape = (slots[kind.name], kind.size)
+        blocks = (_padded(one.values.get(kind.name), len(one), shape) for one in recordings)
+        values[kind.name] = end_to_end(chain(blocks, [_padded(None, 1, shape)]), (total, *shape))
     labels = {
         level.name: np.full((total, slots[level.entity_type] if level.entity_type else 1), UNKNOWN, np.int32)
         for level in schema.levels
     }
     for start, recording in zip(starts, recordings, strict=True):
-        for joined, own in ((values, recording.values), (labels, recording.labels)):
-            for name, array in own.items():
-                joined[name][start : start + len(array), : array.shape[1]] = array
+        for name, own in recording.labels.items():
+            labels[name][start : start + len(own), : own.shape[1]] = own
     stretches = [
         (level, index, *run)
         for level, known in enumerate(labels.values())
@@ -91,8 +101,11 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
     return Store(values, labels, starts, lengths, np.array(stretches, int).reshape(-1, 5))
 
 
-def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Frame:
-    """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding."""
+def packed_batch(store: Store, packing: Packing, rng: np.random.Generator, rows: range | None = None) -> Frame:
+    """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding.
+
+    With `rows`, only those are read from the store. Any beyond `packing.rows` are padding.
+    """
     total = packing.rows * packing.frames
     position, first, labelled = np.empty(total), np.zeros(total, bool), np.zeros(total, bool)
     filled, spans = 0, _spans(store, packing, rng)
@@ -109,9 +122,13 @@ def packed_batch(store: Store, packing: Packing, rng: np.random.Generator) -> Fr
         first[filled] = not (filled % packing.frames and packing.splice and rng.random() < packing.splice)
         filled += len(times)
     labelled &= rng.random(total) >= packing.unlabelled
-    batch = _gather(store, position.reshape(packing.rows, -1), first.reshape(packing.rows, -1))
-    kept = labelled.reshape(packing.rows, -1, 1)
-    return batch._replace(labels={name: np.where(kept, known, UNKNOWN) for name, known in batch.labels.items()})
+    own = np.minimum(rows or range(packing.rows), packing.rows)
+    position, first, kept = (
+        np.append(array, np.full(packing.frames, padding)).reshape(-1, packing.frames)[own]
+        for array, padding in ((position, store.lengths.sum()), (first, False), (labelled, False))
+    )
+    batch = _gather(store, position, first)
+    return batch._replace(labels={name: np.where(kept[..., None], own, UNKNOWN) for name, own in batch.labels.items()})
 
 
 def aligned_batch(store: Store, recordings: np.ndarray, times: np.ndarray) -> Frame:
@@ -125,6 +142,13 @@ def blank_frames(schema: Schema) -> Frame:
     """One frame of padding with one entity of each type, for working out shapes."""
     store = make_store(schema, [Recording("", np.arange(1), {}, {})])
     return _gather(store, np.zeros(1), np.ones(1, bool))
+
+
+def _padded(values: np.ndarray | None, frames: int, shape: tuple[int, int]) -> np.ndarray:
+    if values is None:
+        return np.full((frames, *shape), np.nan)
+    absent = shape[0] - values.shape[1]
+    return np.concatenate([values, np.full((frames, absent, shape[1]), np.nan, np.float32)], 1) if absent else values
 
 
 def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
@@ -160,7 +184,10 @@ def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:
     """The frames at these positions, interpolated where a position is not whole."""
     before, after, nearest = (rounded(position).astype(int) for rounded in (np.floor, np.ceil, np.rint))
     share = (position - before).astype(np.float32)[..., None, None]
-    values = {name: blend(array[before], array[after], share) for name, array in store.values.items()}
+    values = {
+        name: blend(array[before], array[after], share) if share.any() else array[before]
+        for name, array in store.values.items()
+    }
     seen = {name: np.isfinite(array) for name, array in values.items()}
     labels = {name: array[nearest] for name, array in store.labels.items()}
     return Frame(values, seen, labels, first, np.zeros_like(first))

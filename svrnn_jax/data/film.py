@@ -1,6 +1,5 @@
 """A recording of video. Its pictures wait on disk, so that memory does not grow with their number."""
 
-import tempfile
 import threading
 import weakref
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from jaxtyping import Float, Int
 
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import EntityType
-from svrnn_jax.storage import cache_dir
+from svrnn_jax.storage import nameless_file
 
 RGB, DEPTH, SKELETON = "rgb", "depth", "skeleton"
 THUMBNAIL = (6, 8)
@@ -20,11 +19,10 @@ PICTURE = EntityType("picture", THUMBNAIL[0] * THUMBNAIL[1])
 
 
 class Spool:
-    """A file with no name, which is gone with its last user, even if the process is killed."""
+    """Pictures end to end in a file. They are read, not mapped, so that they never count as memory."""
 
     def __init__(self) -> None:
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        self._file, self._lock = tempfile.TemporaryFile(dir=cache_dir()), threading.Lock()  # noqa: SIM115
+        self._file, self._lock = nameless_file(), threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def append(self, picture: np.ndarray) -> int:

@@ -11,6 +11,7 @@ from svrnn_jax.data.anatomy import Poses, Up, find_up, mean, median, radius, upr
 from svrnn_jax.data.clock import Clock, Piece, pieces
 from svrnn_jax.data.reading import BODY, SIGNALS, Reading
 from svrnn_jax.data.recording import Recording, Schema
+from svrnn_jax.data.shelf import shelved
 from svrnn_jax.errors import UserError
 from svrnn_jax.settings import Count, Positive, Settings, Share, Size
 
@@ -101,7 +102,7 @@ def fitted(intake: Intake, schema: Schema, readings: Sequence[Reading], up: Up |
 
     `up` is the readings' vertical. Without it they have to show the same as the training files.
     """
-    chosen = [select(reading, intake.joints, intake.columns, "the model") for reading in readings]
+    chosen = shelved(select(reading, intake.joints, intake.columns, "the model") for reading in readings)
     for reading in chosen:
         _check_rate(intake.clock, reading)
         _check_magnitudes(intake, reading)
@@ -119,7 +120,7 @@ def fitted(intake: Intake, schema: Schema, readings: Sequence[Reading], up: Up |
     elif (up == "none") != (intake.up == "none") or (axes == 2 and "z" in up):
         raise UserError(f"--up {up} does not fit a {axes}D model that was trained with --up {intake.up}. Leave it out.")
     turn = upright(up or intake.up, axes) @ upright(intake.up, axes).T
-    return [_converted(intake, reading, turn) for reading in chosen]
+    return shelved(_converted(intake, reading, turn) for reading in chosen)
 
 
 def as_pieces(intake: Intake, schema: Schema, reading: Reading) -> list[Piece]:

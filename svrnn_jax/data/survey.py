@@ -12,6 +12,7 @@ from svrnn_jax.data.intake import BODY_RADIUS, Intake, is_upright, sample_poses,
 from svrnn_jax.data.reading import BODY, SIGNALS, Reading, usual_step
 from svrnn_jax.data.recording import EntityType, Level, Schema
 from svrnn_jax.data.segments import runs
+from svrnn_jax.data.shelf import shelved
 from svrnn_jax.errors import UserError
 
 _STEPS_PER_BOUT, _STEPS_PER_SHORT_BOUT = 20, 5
@@ -27,7 +28,7 @@ def survey(readings: Sequence[Reading], levels: Sequence[Level], up: Up | None =
         model = readings[0]
         for reading in readings:
             select(reading, model.joints, model.columns, model.place)
-    readings = [select(reading, joints, columns, "the others") for reading in readings]
+    readings = shelved(select(reading, joints, columns, "the others") for reading in readings)
     columns = [name for index, name in enumerate(columns) if not _counts(readings, index)]
     if joints:
         # The weights of a joint that training never sees would stay random.
@@ -35,7 +36,7 @@ def survey(readings: Sequence[Reading], levels: Sequence[Level], up: Up | None =
         joints = [name for name, there in zip(joints, seen, strict=True) if there or not seen.any()]
     if not joints and not columns:
         raise UserError(f"{readings[0].place} has only counters and timestamps. Add joints or measured columns.")
-    readings = [select(reading, joints, columns, "the others") for reading in readings]
+    readings = shelved(select(reading, joints, columns, "the others") for reading in readings)
     (clock, bout), entities = _clock(readings), max(len(reading.names) for reading in readings)
     intake, types = Intake(tuple(joints), tuple(columns), clock=clock, entities=entities, bout=bout), []
     if joints:

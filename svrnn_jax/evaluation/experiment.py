@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from svrnn_jax.evaluation.protocol import Scored, Trial
 from svrnn_jax.evaluation.settings import Experiment, checked_spec
 from svrnn_jax.evaluation.splits import chosen_splits, split_notes, with_few_labels
 from svrnn_jax.evaluation.workdir import claim
-from svrnn_jax.pipelines.saved import save_model
+from svrnn_jax.pipelines.saved import keep_model
 from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
 from svrnn_jax.pipelines.tables import write_tables
 from svrnn_jax.settings import to_json
@@ -34,6 +35,7 @@ _SUPERVISED_ONLY = "supervised_only"
 
 class Fold(NamedTuple):
     number: int
+    seed: int
     curves: Terms
     scored: Scored
 
@@ -58,25 +60,22 @@ def run_experiment(
     if experiment.evaluation.supervised_only:
         recipes[_SUPERVISED_ONLY] = (spec.without_synthesiser, _label_terms_alone(experiment.training))
 
-    def trained(number: int, name: str, recordings: Sequence[Recording]) -> tuple[Predictor, Terms]:
-        progress = team.progress((number, name))
-        own, training = recipes[name]
-        folder, seed = workdir / f"fold_{number}" / name, experiment.seed
-        return fit(
-            own, experiment.pipeline, training, recordings, seed=seed, folder=folder, slots=slots, progress=progress
-        )
+    def run_fold(job: tuple[int, int]) -> Fold:
+        (number, seed), trial = job, trials[job]
+        folder = workdir / f"fold_{number}" / (f"seed_{seed}" if seed != experiment.seed else "")
 
-    def run_fold(number: int) -> Fold:
-        folder, trial = workdir / f"fold_{number}", trials[number]
-        predictor, curves = trained(number, "", trial.split.train)
-        if not (folder / "model").exists():
-            save_model(predictor, folder / "model")
+        def trained(name: str, recordings: Sequence[Recording]) -> tuple[Predictor, Terms]:
+            inputs = (recipes[name][0], experiment.pipeline, recipes[name][1], recordings)
+            return fit(*inputs, seed=seed, folder=folder / name, slots=slots, **team.place((job, name)))
+
+        predictor, curves = trained("", trial.split.train)
+        keep_model(predictor, folder / "model")
         with scoring:
             scored = protocol.score(trial, predictor)
         write_tables(scored.tables, folder)
         if _SUPERVISED_ONLY in recipes:
             labelled = [one for one in trial.split.train if one.is_labelled]
-            baseline = trained(number, _SUPERVISED_ONLY, labelled)[0]
+            baseline = trained(_SUPERVISED_ONLY, labelled)[0]
             with scoring:
                 scores = protocol.score(
                     trial._replace(settings=replace(trial.settings, synthesis=False)), baseline
@@ -85,12 +84,12 @@ def run_experiment(
             scored.baselines[_SUPERVISED_ONLY] = {
                 name: scores[name] for name in scores if re.search("accuracy|f1", name)
             }
-        return Fold(number, curves, scored)
+        return Fold(number, seed, curves, scored)
 
     # One fold at a time is scored, so that the first compiles for them all.
     scoring = threading.Lock()
     total = len(trials) * sum(total_steps(*recipe) for recipe in recipes.values())
-    with claim(workdir, experiment, {"validation": validation}, dataset.recordings):
+    with claim(workdir, experiment, {"validation": validation}, dataset.recordings) as workdir:
         with training_team(total) as team:
             folds = team.run(run_fold, list(trials))
         metrics = _metrics(experiment, dataset, folds, validation)
@@ -98,14 +97,16 @@ def run_experiment(
     return Results(experiment, dataset, folds, metrics)
 
 
-def _trials(experiment: Experiment, dataset: Dataset, validation: bool) -> dict[int, Trial]:
-    trials = {}
-    for number, whole in chosen_splits(dataset, experiment.evaluation.folds, validation).items():
-        rng = np.random.default_rng([experiment.seed, number])
+def _trials(experiment: Experiment, dataset: Dataset, validation: bool) -> dict[tuple[int, int], Trial]:
+    """By fold and seed."""
+    trials, splits = {}, chosen_splits(dataset, experiment.evaluation.folds, validation)
+    seeds = range(experiment.seed, experiment.seed + experiment.evaluation.seeds)
+    for seed, (number, whole) in product(seeds, splits.items()):
+        rng = np.random.default_rng([seed, number])
         split = with_few_labels(dataset.schema, whole, experiment.data.label_fraction, rng)
-        trials[number] = Trial(experiment.evaluation, dataset, split)
+        trials[number, seed] = Trial(experiment.evaluation, dataset, split)
         try:
-            PROTOCOLS[experiment.evaluation.protocol].check(trials[number])
+            PROTOCOLS[experiment.evaluation.protocol].check(trials[number, seed])
         except ValueError as error:
             raise UserError(f"Fold {number} {error}.") from error
     return trials
@@ -120,6 +121,8 @@ def _metrics(experiment: Experiment, dataset: Dataset, folds: Sequence[Fold], va
     notes = [*dataset.caveats]
     if experiment.data.label_fraction < 1:
         notes.append(f"Only {100 * experiment.data.label_fraction:g}% of the training labels were kept.")
-    notes += split_notes(dataset, [fold.number for fold in folds], validation)
+    notes += split_notes(dataset, sorted({fold.number for fold in folds}), validation)
+    if (seeds := experiment.evaluation.seeds) > 1:
+        notes.append(f"Each fold ran with {seeds} seeds from {experiment.seed} up, and each run counts as a fold.")
     baselines = {name: [fold.scored.baselines[name] for fold in folds] for name in folds[0].scored.baselines}
     return metrics_file([fold.scored.scores for fold in folds], baselines, notes)

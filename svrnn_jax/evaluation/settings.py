@@ -25,6 +25,8 @@ S = TypeVar("S", bound=Settings)
 class Evaluation(Settings, frozen=True):
     folds: tuple[Size, ...] = ()
     """Which folds to run, counted from 1. Empty means all."""
+    seeds: Size = 1
+    """Each fold is trained with this many seeds, counting up from `seed`."""
     observed_frames: Size = 6
     horizons: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1)] = (4, 6, 8, 10)
     """The forecast frames that are scored. Only clips long enough for the last of them are forecast."""

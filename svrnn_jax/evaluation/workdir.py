@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import jax
 import msgspec
 from filelock import FileLock, Timeout
 
@@ -16,15 +18,37 @@ from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.settings import flatten
 from svrnn_jax.settings import Settings, to_json
 from svrnn_jax.storage import write_text
+from svrnn_jax.training.hosts import is_leader, on_any_host, same_on_all_hosts
 
 _OUTPUTS = ("metrics.json", "report.html", "fold_*", "model", "checkpoints", "tensorboard")
 _REMEDY = "Choose another --workdir, or delete that one."
 
 
 @contextmanager
-def claim(workdir: Path, settings: Settings, facts: dict[str, Any], recordings: Sequence[Recording]) -> Iterator[None]:
-    """Hold `workdir` for this run, and describe the run in its `config.json`."""
-    run = to_json(msgspec.to_builtins(settings) | facts | {"data_digest": _digest(recordings)})
+def claim(workdir: Path, settings: Settings, facts: dict[str, Any], recordings: Sequence[Recording]) -> Iterator[Path]:
+    """Hold `workdir` for this run, and describe the run in its `config.json`.
+
+    It gives the folder to work in. On every host but the first that is a scratch folder, which is thrown away.
+    """
+    if jax.process_count() > 1 and isinstance(recordings[0], Film):
+        raise UserError("Video trains on one host. Unset SVRNN_COORDINATOR.")
+    if not same_on_all_hosts(to_json([settings, [(one.name, len(one)) for one in recordings]])):
+        raise UserError("The hosts have different settings or recordings. Give each the same command and files.")
+    with ExitStack() as stack:
+        try:
+            if is_leader():
+                run = to_json(msgspec.to_builtins(settings) | facts | {"data_digest": _digest(recordings)})
+                stack.enter_context(_held(workdir, run, type(settings)))
+        except (UserError, OSError):
+            on_any_host(True)
+            raise
+        if on_any_host(False):
+            raise UserError(f"The first host cannot use {workdir}. See its message.")
+        yield workdir if is_leader() else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+
+@contextmanager
+def _held(workdir: Path, run: str, kind: type[Settings]) -> Iterator[None]:
     path = workdir / "config.json"
     workdir.mkdir(parents=True, exist_ok=True)
     try:
@@ -33,7 +57,7 @@ def claim(workdir: Path, settings: Settings, facts: dict[str, Any], recordings: 
         raise UserError(f"Another run is using {workdir}. Wait for it, or choose another --workdir.") from error
     with lock:
         if path.exists():
-            _check_same_run(path, json.loads(run), type(settings))
+            _check_same_run(path, json.loads(run), kind)
         elif other := [found.name for pattern in _OUTPUTS for found in workdir.glob(pattern)]:
             raise UserError(f"{workdir} holds {other[0]} from something else. {_REMEDY}")
         else:

@@ -1,6 +1,7 @@
 """What the networks read and predict, as pure functions of the previous frame, this frame and their masks."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import jax
@@ -125,9 +126,10 @@ def features(
     )
 
 
+@cache
 def feature_count(spec: Spec, kind: EntityType) -> int:
     """The length of `features`."""
-    blank = blank_observation(spec, {other.name: 1 for other in spec.schema.types})
+    blank = jax.eval_shape(lambda: blank_observation(spec, {other.name: 1 for other in spec.schema.types}))
     groups = jax.eval_shape(lambda frame: measures(spec, kind, frame, frame), blank).values()
     flags = 0 if spec.of(kind).features == "centred" else kind.size // kind.point_size
     return sum(math.prod(group.points.shape[1:]) for group in groups) + flags + 1

@@ -1,7 +1,7 @@
 """A scan whose weights get their gradients from one large product, in place of a small one at every step.
 
 It serves any cell, because it works on the `nn.Dense` layers that a step calls. Other weights are differentiated as
-usual, and so is everything when nothing asks for a gradient.
+usual.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +18,6 @@ from jaxtyping import Array
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.products import product, through_transpose
 
-_KEPT = lambda primitive, *_, **__: primitive.name in ("dot_general", "optimization_barrier")
 Carry = TypeVar("Carry")
 Body = Callable[[Model, Any, Any], tuple[Any, Any]]
 
@@ -26,6 +25,11 @@ Body = Callable[[Model, Any, Any], tuple[Any, Any]]
 def scan(body: Body, model: Model, carry: Carry, inputs: Any, length: int | None = None) -> tuple[Carry, Any]:
     """`jax.lax.scan` of `body(model, carry, input)`, which must not close over anything that is being traced."""
     return _scan(body, length or len(jax.tree.leaves(inputs)[0]), model, carry, inputs)
+
+
+def _is_kept(primitive: Any, *operands: Any, **settings: Any) -> bool:
+    """Products and transposed weights are stored for the backward loop. The rest is cheaper to work out again."""
+    return primitive.name in ("dot_general", "optimization_barrier")
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -62,7 +66,9 @@ def _scan_tangents(body: Body, length: int, primals: Any, tangents: Any) -> tupl
     def run(moved: list[Array], taps: list[Array]) -> tuple[Any, list[Array]]:
         own = list((dict(enumerate(leaves)) | dict(zip(moving, moved, strict=True))).values())
         _, carry, inputs = jax.tree.unflatten(structure, own)
-        step = jax.checkpoint(lambda carry, now: tapped(own, carry, now[0], iter(now[1])), prevent_cse=False, policy=_KEPT)
+        step = jax.checkpoint(
+            lambda carry, now: tapped(own, carry, now[0], iter(now[1])), prevent_cse=False, policy=_is_kept
+        )
         carry, (outputs, layer_inputs) = jax.lax.scan(step, carry, (inputs, taps), length)
         return (carry, outputs), layer_inputs
 

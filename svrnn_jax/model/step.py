@@ -132,15 +132,15 @@ def accept(model: Model, state: State, proposal: Proposal, given: Frame | None, 
     spec, previous, history, draw = model.spec, state.previous, proposal.history, proposal.draw
     points = {name: jnp.where(seen[..., None], proposal.points[name], 0) for name, seen in previous.seen.items()}
     current = Observation(points, previous.seen)
-    if given:
-        known = observation(spec, given)
+    known = observation(spec, given) if given and given.seen else None
+    if known:
         current = Observation(
             {name: select(seen, known.points[name], points[name]) for name, seen in known.seen.items()},
             {name: seen | previous.seen[name] for name, seen in known.seen.items()},
         )
     current = followed(spec, previous.tracks, current)
     percept = perceive(model, previous, current, state.mirrored, noise)
-    if given:
+    if known:
         inferred = infer(model, history, percept, draw.labels, noise).latents
         latents = {name: select(there, inferred[name], draw.latents[name]) for name, there in known.present.items()}
         draw = draw._replace(latents=latents)

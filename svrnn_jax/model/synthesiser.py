@@ -79,7 +79,7 @@ def revised_step(
     spec, previous, present = model.spec, state.previous, state.previous.present
     proposal = propose(model, state, given.labels, noise)
     asked = {level.name: jax.nn.one_hot(given.labels[level.name], len(level.classes)) for level in spec.schema.levels}
-    known = observation(spec, given)
+    known = observation(spec, given) if given.seen else jax.tree.map(jnp.zeros_like, previous)
     answering = jnp.concatenate(list(known.present.values())).any()
     units = {kind.name: target_unit(spec, model.scales, kind) for kind in spec.schema.types}
     kinds = {kind.name: kind for kind in spec.schema.types}

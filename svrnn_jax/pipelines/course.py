@@ -11,6 +11,7 @@ from svrnn_jax.data.batching import entity_slots
 from svrnn_jax.data.intake import Intake, as_pieces
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import Recording, Schema
+from svrnn_jax.data.shelf import shelved
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.recipe import Recipe
 from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
@@ -36,12 +37,8 @@ class Course(NamedTuple):
         slots = entity_slots(self.schema, [one for own in steps for one in own])
 
         def trained(index: int) -> Predictor:
-            settings, folder, progress = (
-                (specs[index], recipe.pipeline, recipe.training),
-                jobs[index][0],
-                team.progress(index),
-            )
-            found = fit(*settings, steps[index], seed=recipe.seed, folder=folder, slots=slots, progress=progress)
+            inputs, folder = (specs[index], recipe.pipeline, recipe.training, steps[index]), jobs[index][0]
+            found = fit(*inputs, seed=recipe.seed, folder=folder, slots=slots, **team.place(index))
             return replace(found[0], intake=self.intake)
 
         with training_team(sum(total_steps(spec, recipe.training) for spec in specs)) as team:
@@ -50,5 +47,5 @@ class Course(NamedTuple):
 
 def as_steps(intake: Intake, schema: Schema, readings: Sequence[Reading]) -> list[Recording]:
     """`fitted` readings in the model's steps, less the pieces in which nobody is seen."""
-    recordings = [piece.recording for one in readings for piece in as_pieces(intake, schema, one)]
-    return [one for one in recordings if any(np.isfinite(values).any() for values in one.values.values())]
+    recordings = (piece.recording for one in readings for piece in as_pieces(intake, schema, one))
+    return shelved(one for one in recordings if any(np.isfinite(values).any() for values in one.values.values()))

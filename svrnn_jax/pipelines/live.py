@@ -92,9 +92,8 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
     def forecast(state: Flat, steps: int) -> Array:
         live: Live = unflatten(state)
         runs = jax.tree.map(lambda leaf: leaf[:, None], live.runs._replace(previous=live.runs.previous.bridged))
-        nothing = {kind.name: jnp.zeros((1, steps, entities, kind.size)) for kind in types}
         hidden = {name: jnp.full((1, steps, len(lead)), UNKNOWN) for name, lead in live.leads.items()}
-        given = Frame(nothing, jax.tree.map(lambda own: own > 0, nothing), hidden, *jnp.zeros((2, 1, steps), bool))
+        given = Frame({}, {}, hidden, *jnp.zeros((2, 1, steps), bool))
         found = mean_future(model, passes, steps, runs, given if pipeline.revised_forecast else None, jax.random.key(0))
         own = (turned(found[kind.name][0, 0], np.linalg.inv(turn)) for kind, turn in zip(types, turns, strict=True))
         return jnp.concatenate(list(own), axis=-1)

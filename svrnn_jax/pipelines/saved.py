@@ -1,18 +1,22 @@
 """A saved model: a folder with `model.json` and Orbax arrays. Nothing in it is code."""
 
+import hashlib
 import shutil
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import jax
-import jax.numpy as jnp
 import msgspec
+import numpy as np
+from msgspec.structs import astuple, replace
 
 from svrnn_jax.data.batching import blank_frames
 from svrnn_jax.data.intake import Intake
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.features import Scale
 from svrnn_jax.model.initialise import initial_model
+from svrnn_jax.model.networks import check_names
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.calibration import Calibration
@@ -20,10 +24,12 @@ from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.pipelines.video.model import VideoModel
 from svrnn_jax.pipelines.video.stored import VideoDescription, from_stored, to_stored
 from svrnn_jax.settings import Settings, to_json
+from svrnn_jax.storage import write_text
 from svrnn_jax.training.checkpoints import restore_tree, save_tree
+from svrnn_jax.training.hosts import is_leader
 
-FORMAT_VERSION = 3
-"""Formats 1 and 2 have fewer settings, and the defaults of the others describe them."""
+FORMAT_VERSION = 4
+"""Earlier formats have fewer fields, and the defaults of the others describe them."""
 AnyModel = Predictor | VideoModel
 _REMEDY = "Copy the model again, or train a new one."
 
@@ -47,6 +53,11 @@ class _Description(Settings, frozen=True):
     intake: Intake | None = None
     calibration: dict[str, Calibration] = {}
     trained_on: tuple[str, ...] = ()
+    checksum: str = ""
+    shapes: dict[str, Any] = {}
+    """Of the weights. Working them out from the specification would take half a second."""
+    shapes_for: str = ""
+    """A digest of what the shapes follow from, which shows whether that was edited."""
 
 
 def save_model(predictor: AnyModel, folder: str | Path) -> None:
@@ -54,16 +65,23 @@ def save_model(predictor: AnyModel, folder: str | Path) -> None:
     folder = Path(folder)
     if folder.exists():
         raise UserError(f"{folder} already exists. Choose another folder, or delete that one first.")
-    partial = folder.with_name(f".{folder.name}.part")
-    shutil.rmtree(partial, ignore_errors=True)
+    staging = folder.with_name(f".{folder.name}.part")
+    shutil.rmtree(staging, ignore_errors=True)
     description, arrays = (
         to_stored(predictor, FORMAT_VERSION) if isinstance(predictor, VideoModel) else _stored(predictor)
     )
-    save_tree(partial / "arrays", arrays)
+    save_tree(staging / "arrays", arrays)
+    description = replace(description, checksum=_checksum(arrays))
     for number, svrnn in enumerate(predictor.svrnns if isinstance(predictor, VideoModel) else (), 1):
-        save_model(svrnn, partial / f"svrnn_{number}")
-    (partial / "model.json").write_text(to_json(description), encoding="utf-8")
-    partial.rename(folder)
+        save_model(svrnn, staging / f"svrnn_{number}")
+    write_text(staging / "model.json", to_json(description))
+    staging.rename(folder)
+
+
+def keep_model(predictor: AnyModel, folder: Path) -> None:
+    """Save a run's model, unless an earlier go at the same run did or another host does."""
+    if is_leader() and not folder.exists():
+        save_model(predictor, folder)
 
 
 def _stored(predictor: Predictor) -> tuple[_Description, dict]:
@@ -73,7 +91,8 @@ def _stored(predictor: Predictor) -> tuple[_Description, dict]:
         for name, groups in model.scales.items()
     }
     own = (predictor.intake, predictor.calibration, predictor.trained_on)
-    return _Description(FORMAT_VERSION, ("svrnn",), model.spec, predictor.pipeline, normalisation, *own), model.params
+    found = _Description(FORMAT_VERSION, ("svrnn",), model.spec, predictor.pipeline, normalisation, *own)
+    return replace(found, shapes=jax.tree.map(np.shape, model.params), shapes_for=_shapes_for(found)), model.params
 
 
 def load_model(folder: str | Path) -> AnyModel:
@@ -98,22 +117,43 @@ def load_model(folder: str | Path) -> AnyModel:
 def _load_svrnn(folder: Path) -> Predictor:
     description = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Description)
     spec = description.specification
-    shapes = jax.eval_shape(lambda: initial_model(spec, jax.random.key(0), blank_frames(spec.schema)))
+    check_names(spec)
     scales = {
-        name: {group: Scale(jnp.array(scale.mean), jnp.array(scale.deviation)) for group, scale in groups.items()}
+        name: {group: Scale(*(np.array(own, np.float32) for own in astuple(scale))) for group, scale in groups.items()}
         for name, groups in description.normalisation.items()
     }
-    scales = jax.tree.map(lambda like, saved: saved.reshape(like.shape), shapes.scales, scales)
+    if description.shapes_for == _shapes_for(description):
+        like = jax.tree.map(
+            partial(jax.ShapeDtypeStruct, dtype=np.float32),
+            description.shapes,
+            is_leaf=lambda own: isinstance(own, list),
+        )
+    else:
+        shapes = jax.eval_shape(lambda: initial_model(spec, jax.random.key(0), blank_frames(spec.schema)))
+        like, scales = shapes.params, jax.tree.map(lambda own, saved: saved.reshape(own.shape), shapes.scales, scales)
+    model = Model(spec, _arrays(folder, like, description.checksum), jax.device_put(scales))
     own = (description.intake, description.calibration, description.trained_on)
-    return Predictor(Model(spec, _arrays(folder, shapes.params), scales), description.pipeline, *own)
+    return Predictor(model, description.pipeline, *own)
 
 
 def _load_video(folder: Path) -> VideoModel:
     description = msgspec.json.decode((folder / "model.json").read_bytes(), type=VideoDescription)
     like = {name: jax.ShapeDtypeStruct(shape, kind) for name, (kind, shape) in description.arrays.items()}
     svrnns = [_load_svrnn(folder / f"svrnn_{number + 1}") for number in range(description.svrnns)]
-    return from_stored(description, _arrays(folder, like), svrnns)
+    return from_stored(description, _arrays(folder, like, description.checksum), svrnns)
 
 
-def _arrays(folder: Path, like: dict) -> dict:
-    return restore_tree(folder / "arrays", like, jax.sharding.SingleDeviceSharding(jax.local_devices()[0]), _REMEDY)
+def _arrays(folder: Path, like: dict, checksum: str) -> dict:
+    arrays = restore_tree(folder / "arrays", like, _REMEDY)
+    if checksum not in ("", _checksum(arrays)):
+        raise UserError(f"{folder / 'arrays'} is damaged: its values are not those that were saved. {_REMEDY}")
+    return jax.device_put(arrays)
+
+
+def _checksum(arrays: dict) -> str:
+    """Orbax does not notice a changed byte in an array."""
+    return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(arrays))).hexdigest()[:16]
+
+
+def _shapes_for(description: _Description) -> str:
+    return hashlib.sha256(to_json((description.specification, description.normalisation)).encode()).hexdigest()[:16]

@@ -12,6 +12,7 @@ from svrnn_jax.data.batching import make_store
 from svrnn_jax.data.clock import Clock
 from svrnn_jax.data.intake import BODY_RADIUS, Intake
 from svrnn_jax.data.recording import Level, Recording, Schema, smooth
+from svrnn_jax.data.shelf import shelved
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
@@ -23,6 +24,7 @@ from svrnn_jax.tasks.anticipate import Outlook, anticipate
 from svrnn_jax.tasks.generate import forecast, synthesise
 from svrnn_jax.tasks.recognise import Beliefs, recognise
 from svrnn_jax.tasks.watch import Passes, Reach
+from svrnn_jax.training.convoy import Convoy
 from svrnn_jax.training.loop import Progress, train
 from svrnn_jax.training.objective import Terms
 from svrnn_jax.training.update import Stage, Training, TrainState
@@ -164,12 +166,13 @@ def fit(
     folder: Path,
     slots: dict[str, int] | None = None,
     progress: Progress = lambda steps, loss: None,
+    convoy: Convoy | None = None,
 ) -> tuple[Predictor, Terms]:
     """Train on the recordings, and return the predictor with its learning curves.
 
     The stages are the main training, any rounds of self-training, and the synthesiser's if there is one.
     Checkpoints and TensorBoard curves go into `folder`, and training resumes from what is there. Fits with the same
-    settings and `slots` (room for entities, by type) share one compiled program.
+    settings and `slots` (room for entities, by type) share one compiled program, and in a `convoy` each step too.
     """
     if not training.augmentation.mirror:
         # A mirrored pass would only add the guesses of a model that has never seen a mirror image.
@@ -180,7 +183,7 @@ def fit(
             progress(number * training.steps + steps, loss)
 
         store = make_store(spec.schema, _prepared(spec, pipeline, labelled), slots)
-        return jax.device_get(train(spec, stage, store, seed + number, folder / name, report, start))
+        return jax.device_get(train(spec, stage, store, seed + number, folder / name, report, start, convoy))
 
     labelled, rounds, main = list(recordings), training.self_training, Stage.main(training)
     states = [run(spec.without_synthesiser, main, 0, "", None)]
@@ -204,7 +207,9 @@ def _prepared(spec: Spec, pipeline: Pipeline, recordings: Sequence[Recording]) -
         raise UserError("There are no recordings. Give at least one.")
     for recording in recordings:
         spec.schema.check(recording)
-    return [smooth(recording, pipeline.smoothing) for recording in recordings]
+    if pipeline.smoothing == 1:
+        return list(recordings)
+    return shelved(smooth(recording, pipeline.smoothing) for recording in recordings)
 
 
 def _check_counts(**counts: int) -> None:

@@ -13,6 +13,7 @@ from svrnn_jax.data.intake import as_pieces
 from svrnn_jax.data.reading import Reading
 from svrnn_jax.data.recording import Level, Recording
 from svrnn_jax.data.segments import Segment
+from svrnn_jax.data.shelf import Shelf
 from svrnn_jax.errors import UserError
 from svrnn_jax.pipelines.calibration import Calibration, tempered
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
@@ -80,7 +81,8 @@ def label_readings(
 ) -> list[Timeline]:
     """Timelines over the own frames of `fitted` readings. `recognise` replaces the model, for a baseline."""
     intake, schema = predictor.expects, predictor.model.spec.schema
-    pieces = [as_pieces(intake, schema, reading) for reading in readings]
+    shelf = Shelf()
+    pieces = [[Piece(shelf(own), steps) for own, steps in as_pieces(intake, schema, one)] for one in readings]
     recordings = [piece.recording for own in pieces for piece in own]
     beliefs = (recognise or predictor.recognise)(recordings)
     if ahead > 1:

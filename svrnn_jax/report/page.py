@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from svrnn_jax.evaluation.experiment import Results
+from svrnn_jax.evaluation.experiment import Fold, Results
 from svrnn_jax.report import clips, detection, levels, motion, plots
 from svrnn_jax.report.blocks import Picture, Section
 from svrnn_jax.report.render import write_page
@@ -36,13 +36,17 @@ def write_report(results: Results, path: Path) -> None:
     write_page(path, f"SVRNN on {dataset.title}", lead, results.metrics["notes"], sections)
 
 
+def _name(results: Results, fold: Fold) -> str:
+    return f"fold {fold.number}" + f", seed {fold.seed}" * (results.experiment.evaluation.seeds > 1)
+
+
 def _learning_curves(results: Results) -> Section:
     pictures = []
     for term, title in _CURVES.items():
-        curves = {fold.number: getattr(fold.curves, term) for fold in results.folds}
+        curves = {_name(results, fold): getattr(fold.curves, term) for fold in results.folds}
         if np.any(list(curves.values())):
             pictures.append(
-                Picture(plots.learning_curve(title, curves, legend=term == "loss" and len(curves) > 1), title)
+                Picture(plots.learning_curve(title, curves, legend=term == "loss" and 1 < len(curves) <= 10), title)
             )
     text = "On augmented training batches. The terms of the bound are in nats per frame."
     return Section("Learning curves", text, pictures=pictures, least_width=280)

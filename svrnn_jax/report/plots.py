@@ -27,15 +27,13 @@ _CURVE_POINTS = 60
 
 
 @matplotlib.rc_context(_STYLE)
-def learning_curve(title: str, folds: Mapping[int, np.ndarray], legend: bool) -> str:
+def learning_curve(title: str, folds: Mapping[str, np.ndarray], legend: bool) -> str:
     """One term of the loss for each fold, averaged over neighbouring steps."""
     figure = Figure(figsize=(3.4, 2.4))
     axes = figure.subplots()
-    for number, curve in folds.items():
+    for name, curve in folds.items():
         bins = np.array_split(np.arange(len(curve)), min(len(curve), _CURVE_POINTS))
-        axes.plot(
-            [steps[-1] + 1 for steps in bins], [curve[steps].mean() for steps in bins], lw=1, label=f"fold {number}"
-        )
+        axes.plot([steps[-1] + 1 for steps in bins], [curve[steps].mean() for steps in bins], lw=1, label=name)
     axes.set(title=title, xlabel="step")
     if legend:
         axes.legend(fontsize=8)

@@ -83,7 +83,7 @@ def _futures(
         # Noise follows a recording's name, so its futures do not depend on which others are in the call.
         numbers = np.array([zlib.crc32(recordings[index].name.encode()) for index in indices], np.uint32)
         states = group.state._replace(previous=group.state.previous.bridged)
-        values = jax.device_get(run(states, known._replace(labels=asked), numbers))
+        values = jax.device_get(run(states, (known if given else known.labels_alone)._replace(labels=asked), numbers))
         for lane, index in enumerate(group.indices):
             past = recordings[index]
             own = {name: values[name][lane, :, :, : len(entities)] for name, entities in past.entities.items()}
@@ -138,7 +138,7 @@ def _sampled_futures(
 
 
 def _as_seen(model: Model, state: State, given: Frame) -> Frame:
-    return mirror(model.spec.schema, given, jnp.full(len(given.first), state.mirrored))
+    return mirror(model.spec.schema, given, jnp.full(len(given.first), state.mirrored)) if given.seen else given
 
 
 def _as_recorded(model: Model, state: State, future: Observation) -> Arrays:

@@ -1,7 +1,7 @@
 """Running a model over recordings with every label hidden. Every task starts here."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -21,6 +21,8 @@ from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, sl
 from svrnn_jax.settings import Count, Settings
 
 LANES = 16
+_MOST_ENTITIES = 64
+"""Over all lanes, so that crowded scenes take no more memory."""
 CHUNK, LONG_CHUNK = 16, 256
 """Recordings run side by side in pieces of this many frames, so two compiled programs serve every length."""
 
@@ -76,8 +78,9 @@ def watch(
     schema = model.spec.schema
     slots = entity_slots(schema, recordings)
     order = np.argsort([len(recording) for recording in recordings], kind="stable")
-    lanes = min(LANES, 1 << (len(recordings) - 1).bit_length())
-    shapes = jax.eval_shape(lambda: initial_state(model.spec, slots))
+    room = 1 << max((_MOST_ENTITIES // sum(slots.values())).bit_length() - 1, 0)
+    lanes = min(LANES, room, 1 << (len(recordings) - 1).bit_length())
+    shapes = _state_shapes(model.spec, tuple(slots.items()))
     for indices in np.split(order, range(lanes, len(order), lanes)):
         store = make_store(schema, [recordings[index] for index in indices], slots)
         rows = np.arange(lanes) % len(indices)
@@ -99,6 +102,11 @@ def own_part(schema: Schema, arrays: dict[str, np.ndarray], lane: int, recording
         level.name: arrays[level.name][lane, : len(recording), : len(recording.holders(level))]
         for level in schema.levels
     }
+
+
+@cache
+def _state_shapes(spec: Spec, slots: tuple[tuple[str, int], ...]) -> State:
+    return jax.eval_shape(lambda: initial_state(spec, dict(slots)))
 
 
 @partial(jax.jit, static_argnums=(1, 2))

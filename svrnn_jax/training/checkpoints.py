@@ -1,16 +1,20 @@
-"""Pytrees on disk with Orbax, and a folder that keeps a run's latest checkpoint."""
+"""Pytrees on disk with Orbax, and a folder that keeps a run's latest checkpoint.
+
+They go through the host's memory, so they are the same however many devices wrote them or read them.
+"""
 
 import shutil
 import threading
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from svrnn_jax.errors import UserError
-
-Tree = TypeVar("Tree")
+from svrnn_jax.storage import unwritable
+from svrnn_jax.training.hosts import Tree
 
 # Orbax coordinates a save through state that the whole process shares, so saves from two threads corrupt each other.
 _ONE_AT_A_TIME = threading.Lock()
@@ -18,18 +22,25 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def save_tree(path: Path, tree: object) -> None:
     """`path` appears only once it is whole."""
-    with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save(path.resolve(), tree)
-
-
-def restore_tree(path: Path, like: Tree, sharding: jax.sharding.Sharding, remedy: str) -> Tree:
-    """Read arrays shaped like `like` onto the given devices, however many wrote them."""
-    target = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), like)
+    arrays = jax.tree.map(np.asarray, tree)
     try:
-        with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
-            return checkpointer.restore(path.resolve(), target)
+        with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
+            checkpointer.save(path.resolve(), args=ocp.args.StandardSave(arrays))
     except Exception as error:  # Orbax wraps what TensorStore raises in a bare Exception.
+        raise unwritable(path, getattr(error, "strerror", None) or "the disk is full or read-only") from error
+
+
+def restore_tree(path: Path, like: Tree, remedy: str) -> Tree:
+    """NumPy arrays shaped like those of `like`."""
+    target = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape), like)
+    try:
+        with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
+            found = checkpointer.restore(path.resolve(), args=ocp.args.StandardRestore(target))
+        if jax.tree.map(np.shape, jax.tree.leaves(found)) != jax.tree.map(np.shape, jax.tree.leaves(target)):
+            raise ValueError("The shapes differ.")
+    except Exception as error:
         raise UserError(f"{path} is damaged, or does not fit this model. {remedy}") from error
+    return found
 
 
 def latest_checkpoint(folder: Path) -> Path | None:
@@ -43,4 +54,12 @@ def save_checkpoint(folder: Path, step: int, tree: object) -> None:
     if not path.exists():
         save_tree(path, tree)
     for other in set(folder.iterdir()) - {path}:
-        shutil.rmtree(other)
+        if other.is_dir() and other.name[0].isdigit():
+            shutil.rmtree(other)
+
+
+def _checkpointer() -> Any:
+    """It waits for no other host."""
+    alone = ocp.options.MultiprocessingOptions(jax.process_index(), active_processes={jax.process_index()})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

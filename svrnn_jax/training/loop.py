@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -14,7 +15,9 @@ from svrnn_jax.model.initialise import initial_model
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.training.checkpoints import latest_checkpoint, restore_tree, save_checkpoint
-from svrnn_jax.training.sharding import all_devices, shard_batches
+from svrnn_jax.training.convoy import Convoy
+from svrnn_jax.training.hosts import from_leader, is_leader, on_any_host
+from svrnn_jax.training.sharding import all_devices, own_rows, spread
 from svrnn_jax.training.update import Stage, TrainState, initial_train_state, train_steps
 
 Progress = Callable[[int, float], None]
@@ -26,26 +29,31 @@ _COMPILING = threading.Lock()
 
 
 def train(
-    spec: Spec, stage: Stage, store: Store, seed: int, folder: Path, progress: Progress, start: Model | None = None
+    spec: Spec,
+    stage: Stage,
+    store: Store,
+    seed: int,
+    folder: Path,
+    progress: Progress,
+    start: Model | None = None,
+    convoy: Convoy | None = None,
 ) -> TrainState:
     """Train to the last step, from the checkpoint in `folder`, else from the weights that `start` has, else afresh."""
     settings, shardings, checkpoints = stage.settings, all_devices(), folder / "checkpoints"
-    init_key, key = jax.device_put(tuple(jax.random.split(jax.random.key(seed))), shardings.replicated)
+    init_key, key = jax.random.split(jax.random.key(seed))
     sample = packed_batch(store, _NORMALISATION_SAMPLE, np.random.default_rng(seed))
     with _COMPILING:
         model = initial_model(spec, init_key, jax.tree.map(lambda rows: rows[0], sample))
-        if start:
-            model = jax.device_put(Model(spec, model.params | start.params, start.scales), shardings.replicated)
-        state = initial_train_state(stage, model)
-    state = jax.device_put(state, shardings.replicated)
-    if latest := latest_checkpoint(checkpoints):
-        state = restore_tree(latest, state, shardings.replicated, "Delete it to train again from the start.")
-    done = int(state.step)
+        state = initial_train_state(stage, Model(spec, model.params | start.params, start.scales) if start else model)
+    if is_leader() and (latest := latest_checkpoint(checkpoints)):
+        state = restore_tree(latest, state, "Delete it to train again from the start.")
+    state = from_leader(state)
+    done, rows = int(state.step), own_rows(settings.batch.rows)
 
     def batches_from(step: int) -> Frame:
         steps = range(step, step + settings.steps_per_dispatch)
-        batches = [packed_batch(store, settings.batch, np.random.default_rng([seed, 1, one])) for one in steps]
-        return shard_batches(jax.tree.map(lambda *leaves: np.stack(leaves), *batches), shardings.batches)
+        batches = [packed_batch(store, settings.batch, np.random.default_rng([seed, 1, one]), rows) for one in steps]
+        return spread(jax.tree.map(lambda *leaves: np.stack(leaves), *batches), shardings.batches)
 
     if done == settings.steps:
         progress(done, float(np.asarray(state.curves.loss)[done - 1]))
@@ -53,15 +61,16 @@ def train(
     # Imported late, because it takes a second and prediction never needs it.
     from tensorboardX import SummaryWriter
 
-    batches = batches_from(done)
+    state, key = spread((state, jax.random.key_data(key)), shardings.replicated)
+    key, batches = jax.random.wrap_key_data(key), batches_from(done)
     with _COMPILING:
-        update = train_steps.lower(stage, key, state, batches, 0).compile()
+        update = partial(convoy.update, stage) if convoy else train_steps.lower(stage, key, state, batches, 0).compile()
     with closing(SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1, flush_secs=10)) as writer:
         while done < settings.steps:
             to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps
             count = min(settings.steps_per_dispatch, settings.steps - done, to_checkpoint)
             state, finite = update(key, state, batches, count)
-            # Dispatch is asynchronous, so the next batches are made while the devices work.
+            # Dispatch is asynchronous, so the next batches are read while the devices work.
             batches = batches_from(done + count)
             if not finite:
                 raise UserError(_diverged(folder, done, count))
@@ -69,14 +78,20 @@ def train(
             recent = stage.terms(*(np.asarray(curve)[done - count : done].mean() for curve in state.curves))
             for name, value in recent._asdict().items():
                 writer.add_scalar(name, value, done)
-            if count == to_checkpoint or done == settings.steps:
+            stopping = on_any_host(_is_interrupted(progress, done, float(recent.loss)))
+            if is_leader() and (stopping or count == to_checkpoint or done == settings.steps):
                 save_checkpoint(checkpoints, done, state)
-            try:
-                progress(done, float(recent.loss))
-            except KeyboardInterrupt:
-                save_checkpoint(checkpoints, done, state)
-                raise
+            if stopping:
+                raise KeyboardInterrupt
     return state
+
+
+def _is_interrupted(progress: Progress, done: int, loss: float) -> bool:
+    try:
+        progress(done, loss)
+    except KeyboardInterrupt:
+        return True
+    return False
 
 
 def _diverged(folder: Path, done: int, count: int) -> str:

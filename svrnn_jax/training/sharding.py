@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from svrnn_jax.data.batching import Frame
+from svrnn_jax.training.hosts import Tree
 
 
 class Shardings(NamedTuple):
@@ -16,12 +16,17 @@ class Shardings(NamedTuple):
 
 
 def all_devices() -> Shardings:
-    mesh = Mesh(np.array(jax.devices()), ("rows",))
+    mesh = Mesh(np.array(sorted(jax.devices(), key=lambda device: device.process_index)), ("rows",))
     return Shardings(NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec(None, "rows")))
 
 
-def shard_batches(batches: Frame, sharding: NamedSharding) -> Frame:
-    """Spread the rows over the devices, adding rows of padding if they do not divide evenly."""
-    extra = -batches.first.shape[1] % sharding.num_devices
-    padded = jax.tree.map(lambda leaf: np.pad(leaf, [(0, extra * (axis == 1)) for axis in range(leaf.ndim)]), batches)
-    return jax.device_put(padded, sharding)
+def own_rows(rows: int) -> range:
+    """This host's share of a batch, which goes past `rows` if they do not divide evenly over the devices."""
+    each = -(-rows // jax.device_count())
+    before = sum(device.process_index < jax.process_index() for device in jax.devices())
+    return range(each * before, each * (before + jax.local_device_count()))
+
+
+def spread(tree: Tree, sharding: NamedSharding) -> Tree:
+    """From this host's part of each array."""
+    return jax.make_array_from_process_local_data(sharding, jax.device_get(tree))

@@ -140,9 +140,11 @@ def _one_entity(spec: Spec, key: PRNGKeyArray, frames: Frame, rollout: Rollout, 
     firsts = {kind.name: min((kind.name, *spec.of(kind).twins)) for kind in spec.schema.types}
     distinct = sorted(set(firsts.values()))
     starts = np.cumsum([0, *(slots[name] for name in distinct)])
+    if starts[-1] == 1:
+        return future.labels_alone
     chosen = jax.random.randint(key, (), 0, starts[-1])
     for name, count in slots.items():
-        shown = (starts[distinct.index(firsts[name])] + jnp.arange(count) == chosen) & wanted & (starts[-1] > 1)
+        shown = (starts[distinct.index(firsts[name])] + jnp.arange(count) == chosen) & wanted
         seen[name] = future.seen[name] & shown[:, None] & rollout.inside[:, None, None]
     return future._replace(seen=seen)
 
@@ -163,9 +165,8 @@ def _steer(
     picked = jax.random.categorical(label_key, jnp.where(labelled[0], 0, -1e9))
     count = settings.steered_frames
     given = at(frames, jnp.zeros(count, int))._replace(labels=at(at(examples.labels, 0), jnp.full(count, picked)))
-    given = given._replace(seen=jax.tree.map(jnp.zeros_like, given.seen))
     noise, style = draw_future(model.spec, future_key, state.slots, count, settings.spread)
-    motion = synthesise(model, state, given, noise, Manner(style, rigid=True)).frame
+    motion = synthesise(model, state, given.labels_alone, noise, Manner(style, rigid=True)).frame
 
     def error(start: Observation, real: Observation) -> Array:
         target = _moved_onto(model.spec, state.previous, start, real)

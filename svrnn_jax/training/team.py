@@ -1,28 +1,33 @@
 """Training several models at once, under one progress bar."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 from tqdm import tqdm
 
-from svrnn_jax.training.loop import Progress
+from svrnn_jax.errors import UserError
+from svrnn_jax.training.convoy import Convoy
+from svrnn_jax.training.hosts import is_leader
 
-T = TypeVar("T")
+A = TypeVar("A")
+B = TypeVar("B")
+_AT_ONCE = "8"
 
 
 class Team:
     """Jobs that stop together, as soon as one fails or the user interrupts."""
 
-    def __init__(self, bar: tqdm) -> None:
-        self._bar, self._stop = bar, threading.Event()
+    def __init__(self, bar: tqdm, at_once: int, convoy: Convoy | None) -> None:
+        self._bar, self._at_once, self._convoy, self._stop = bar, at_once, convoy, threading.Event()
         self._done: dict[Hashable, int] = {}
 
-    def progress(self, name: Hashable) -> Progress:
-        """For one call of `fit`."""
+    def place(self, name: Hashable) -> dict[str, Any]:
+        """The keywords for one call of `fit`."""
 
         def report(steps: int, loss: float) -> None:
             self._done[name] = steps
@@ -31,23 +36,40 @@ class Team:
             if self._stop.is_set():
                 raise KeyboardInterrupt
 
-        return report
+        return {"progress": report, "convoy": self._convoy}
 
-    def run(self, job: Callable[[int], T], numbers: Sequence[int]) -> list[T]:
-        # One small scan cannot fill the CPU's cores, but several can. Across devices, collectives must not interleave.
-        one_cpu = jax.device_count() == 1 and jax.default_backend() == "cpu"
-        with ThreadPoolExecutor(min(len(numbers), 16) if one_cpu else 1) as pool:
-            futures = [pool.submit(job, number) for number in numbers]
+    def run(self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
+        # A convoy's size is compiled in, so its jobs start in waves.
+        size = self._at_once if self._convoy else len(items)
+        return [one for start in range(0, len(items), size) for one in self._wave(job, items[start : start + size])]
+
+    def _wave(self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
+        with ThreadPoolExecutor(self._at_once) as pool:
+            futures = []
             try:
+                if convoy := self._convoy:
+                    convoy.change_members(len(items))
+                for item in items:
+                    futures.append(pool.submit(job, item))
+                    futures[-1].add_done_callback(lambda _: convoy and convoy.change_members(-1))
                 for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
                     finished.result()
-            finally:
+            except BaseException:
                 self._stop.set()
+                if self._convoy:
+                    self._convoy.change_members(len(futures) - len(items))
                 pool.shutdown(cancel_futures=True)
+                raise
         return [future.result() for future in futures]
 
 
 @contextmanager
 def training_team(steps: int) -> Iterator[Team]:
-    with tqdm(desc="Training", total=steps, unit="step", mininterval=1) as bar:
-        yield Team(bar)
+    """On one CPU device the jobs are threads, because one small scan cannot fill the cores. On an accelerator they are
+    a convoy. Elsewhere they take turns, because collectives must not interleave."""
+    asked = os.environ.get("SVRNN_AT_ONCE", "").strip() or _AT_ONCE
+    if not asked.isdecimal() or not int(asked):
+        raise UserError(f"SVRNN_AT_ONCE is {asked}. Give how many models may train at once, such as {_AT_ONCE}.")
+    convoy = Convoy() if jax.default_backend() != "cpu" and jax.process_count() == 1 else None
+    with tqdm(desc="Training", total=steps, unit="step", mininterval=1, disable=not is_leader()) as bar:
+        yield Team(bar, int(asked) if convoy or jax.device_count() == 1 else 1, convoy)

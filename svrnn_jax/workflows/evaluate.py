@@ -79,11 +79,11 @@ def evaluate(
     metrics, tables = metrics_file(scores.pop(next(iter(scores))), scores, notes), as_tables(lines)
     sections = score_sections(compared, pictures=out is not None)
     if out is not None:
-        with writing_results(Path(out), "--out"):
-            write_tables(tables, Path(out))
-            write_text(Path(out, "metrics.json"), to_json(metrics))
+        with writing_results(Path(out), "--out") as staging:
+            write_tables(tables, staging)
+            write_text(staging / "metrics.json", to_json(metrics))
             shown = [*sections, *timeline_sections(levels, taken, lines, "Timelines", BANDS)]
-            write_page(Path(out, "report.html"), "Evaluation", f"On {len(readings)} recordings.", notes, shown)
+            write_page(staging / "report.html", "Evaluation", f"On {len(readings)} recordings.", notes, shown)
     return Evaluation(metrics, tables, as_text(sections, notes))
 
 

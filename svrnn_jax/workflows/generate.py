@@ -117,12 +117,12 @@ def generate(
         notes.append("This model has no synthesiser, so a label changes its motion very little.")
     lead = f"Generated {frames} frames after the first {observe} of {len(raw)} recordings. These are synthetic."
     if out is not None:
-        with writing_results(Path(out), "--out", files):
+        with writing_results(Path(out), "--out") as staging:
             for name, table in tables.items():
-                write_csv(table, Path(out, f"{name}.csv"))
+                write_csv(table, staging / f"{name}.csv")
             shown = [(one.reading, futures) for one, futures in zip(starts[:_MOST_SHOWN], found, strict=False)]
             write_page(
-                Path(out, "report.html"), "Generated motion", lead, notes, [future_section(predictor, shown, observe)]
+                staging / "report.html", "Generated motion", lead, notes, [future_section(predictor, shown, observe)]
             )
     return Generation(tables, "\n".join([lead, *notes]))
 

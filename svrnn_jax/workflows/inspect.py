@@ -64,6 +64,6 @@ def inspect(
         loops = [loop for film in films[:_MOST_ANIMATIONS] for loop in report.film_loops(film)]
         sections.insert(0, Section("As read", "Missing joints are not drawn." * bool(poses), None, loops, shown, 300))
         sections += timeline_sections(levels, readings, (), "Labelled stretches", "White is unlabelled.")
-        with writing_results(Path(out), "--out", ["report.html"]):
-            write_page(Path(out, "report.html"), "Recordings", f"{len(readings)} in all.", notes, sections)
+        with writing_results(Path(out), "--out") as staging:
+            write_page(staging / "report.html", "Recordings", f"{len(readings)} in all.", notes, sections)
     return Inspection(readings, table, text)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from svrnn_jax.data.anatomy import Up
 from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.walk import RESULTS
 from svrnn_jax.errors import UserError
 from svrnn_jax.pipelines.labelling import prepared, timelines_by_method
 from svrnn_jax.pipelines.saved import AnyModel, load_model
@@ -51,11 +50,11 @@ def predict(
     tables = as_tables(lines)
     sections = [totals(tables)]
     if out is not None:
-        with writing_results(Path(out), "--out", [name for name in RESULTS if name != "metrics.json"]):
-            write_tables(tables, Path(out))
+        with writing_results(Path(out), "--out") as staging:
+            write_tables(tables, staging)
             shown = [*sections, *timeline_sections(levels, readings, lines, "Timelines", BANDS)]
             write_page(
-                Path(out, "report.html"), "Timelines", f"Model labels of {len(readings)} recordings.", notes, shown
+                staging / "report.html", "Timelines", f"Model labels of {len(readings)} recordings.", notes, shown
             )
     return Prediction(tables, as_text(sections, notes))
 

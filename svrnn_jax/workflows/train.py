@@ -22,7 +22,7 @@ from svrnn_jax.evaluation.holdout import Holdout, Split, hold_out
 from svrnn_jax.evaluation.metrics import metrics_file
 from svrnn_jax.evaluation.workdir import claim
 from svrnn_jax.pipelines.labelling import timelines_by_method
-from svrnn_jax.pipelines.saved import AnyModel, save_model
+from svrnn_jax.pipelines.saved import AnyModel, keep_model
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
 from svrnn_jax.pipelines.timelines import Timeline
 from svrnn_jax.report import readings as report
@@ -109,7 +109,7 @@ def train(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if workdir is None else workdir)
         check_results(folder, "--workdir", [mark.source for one in readings for mark in one.marks])
-        with claim(folder, learner.recipe, msgspec.to_builtins(run), learner.readings):
+        with claim(folder, learner.recipe, msgspec.to_builtins(run), learner.readings) as folder:
             say(as_text(plan.sections, plan.notes))
             return _run(plan, folder)
 
@@ -163,8 +163,7 @@ def _run(plan: _Plan, workdir: Path) -> Trained:
     held, held_lines = [one for split in splits for one in split.test], [line for fold in folds for line in fold.lines]
     calibration = {level.name: calibrate(level, held, held_lines) for level in levels if folds}
     model = dataclasses.replace(model, calibration=calibration, trained_on=plan.fingerprints)
-    if not (workdir / "model").exists():
-        save_model(model, workdir / "model")
+    keep_model(model, workdir / "model")
     methods = {name: [fold.agreements[name] for fold in folds] for name in (folds[0].agreements if folds else ())}
     scores = {name: [named_scores(own, len(levels) > 1) for own in found] for name, found in methods.items()}
     pooled = {name: [one for own in found for one in own] for name, found in methods.items()}
@@ -186,13 +185,13 @@ def _run(plan: _Plan, workdir: Path) -> Trained:
         *plan.sections,
     ]
     lead = f"Scores are on held-out {holdout.unit}." if holdout else "Nothing was held out, so there is no score."
-    with writing_results(workdir, "--workdir"):
+    with writing_results(workdir, "--workdir") as staging:
         for number, fold in enumerate(folds, 1):
             if fold.lines:
-                write_tables(as_tables(fold.lines), workdir / f"fold_{number}")
-        write_tables(tables, workdir)
-        write_text(workdir / "metrics.json", to_json(metrics))
-        write_page(workdir / "report.html", "Training", f"On {len(readings)} recordings. {lead}", notes, shown)
+                write_tables(as_tables(fold.lines), staging / f"fold_{number}")
+        write_tables(tables, staging)
+        write_text(staging / "metrics.json", to_json(metrics))
+        write_page(staging / "report.html", "Training", f"On {len(readings)} recordings. {lead}", notes, shown)
     return Trained(model, metrics, tables, as_text(sections, late_notes) if folds else lead)
 
 

@@ -24,7 +24,9 @@ def narrow(size):
     widths = {name: (8,) * len(own) for name, own in fields.items() if name.endswith("_layers")}
     model = structs.replace(settings.model, label_width=6, latent_size=4, **widths)
     batch = structs.replace(settings.training.batch, rows=3, frames=30)
-    ours = svrnn.set_up(structs.replace(settings, model=model, training=structs.replace(settings.training, batch=batch)))
+    ours = svrnn.set_up(
+        structs.replace(settings, model=model, training=structs.replace(settings.training, batch=batch))
+    )
     rng, start = np.random.default_rng(0), ours.predictor.model
     params = jax.tree.map(lambda leaf: np.float32(np.array(leaf) + 0.1 * rng.normal(size=leaf.shape)), start.params)
     return ours._replace(predictor=replace(ours.predictor, model=replace(start, params=params)))

@@ -1,11 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import jax
 import numpy as np
 
 from svrnn_jax.training.checkpoints import latest_checkpoint, restore_tree, save_checkpoint
-
-DEVICE = jax.sharding.SingleDeviceSharding(jax.devices()[0])
 
 
 def test_folds_can_save_at_the_same_moment(tmp_path):
@@ -13,7 +10,7 @@ def test_folds_can_save_at_the_same_moment(tmp_path):
         folder, tree = tmp_path / str(fold), {"weights": np.full(3, fold, np.float32)}
         for step in range(1, 4):
             save_checkpoint(folder, step, tree)
-        return float(restore_tree(latest_checkpoint(folder), tree, DEVICE, "")["weights"][0])
+        return float(restore_tree(latest_checkpoint(folder), tree, "")["weights"][0])
 
     with ThreadPoolExecutor(5) as pool:
         assert list(pool.map(round_trip, range(5))) == [0, 1, 2, 3, 4]

@@ -15,6 +15,7 @@ from svrnn_jax.data.readers.ntu import read_ntu
 from svrnn_jax.data.readers.sleap import read_analysis, read_project
 from svrnn_jax.data.readers.table import read_table
 from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.shelf import Shelf
 from svrnn_jax.data.walk import files_below, natural
 from svrnn_jax.errors import UserError
 from svrnn_jax.threads import each
@@ -58,7 +59,8 @@ def read_paths(paths: Sequence[Path], least_confidence: float) -> list[Reading]:
     for name in (name for name, count in Counter(one.name for one in listed).items() if count > 1):
         first, second, *_ = (one.place for one in listed if one.name == name)
         raise UserError(f'{first} and {second} would both be the recording "{name}". Rename or remove one.')
-    return each(lambda one: one.read(least_confidence), listed, "Reading")
+    shelf = Shelf()
+    return each(lambda one: shelf(one.read(least_confidence)), listed, "Reading")
 
 
 def is_pose_file(path: Path) -> bool:

@@ -37,6 +37,7 @@ class VideoDescription(Settings, frozen=True):
     """Each is a model of its own, in `svrnn_<k>/`."""
     arrays: dict[str, tuple[str, tuple[int, ...]]]
     """The type and shape of each."""
+    checksum: str = ""
 
 
 def to_stored(model: VideoModel, version: int) -> tuple[VideoDescription, Arrays]:
