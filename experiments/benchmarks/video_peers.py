@@ -61,14 +61,14 @@ def isa_pymanopt(problem: IsaProblem) -> Run:
 
 
 def isa_geoopt(problem: IsaProblem) -> Run:
-    """Riemannian descent with momentum, at the best of the rates 0.25, 0.5, 1 and 2."""
+    """Riemannian descent with momentum, at the best of the rates 0.5, 1 and 2."""
     import geoopt
     import torch
 
     def call() -> float:
         rows, start = map(torch.from_numpy, _whitened(problem))
         matrix = geoopt.ManifoldParameter(start, geoopt.EuclideanStiefel())
-        optimiser = geoopt.optim.RiemannianSGD([matrix], RATE, momentum=0.9)
+        optimiser = geoopt.optim.RiemannianSGD([matrix], 1.0, momentum=0.9)
         for _ in range(_MOST_ISA_STEPS):
             cost, matrix.grad = _isa_cost(rows, matrix.detach(), problem.size)
             if cost <= _AS_GOOD * problem.cost:
@@ -77,9 +77,6 @@ def isa_geoopt(problem: IsaProblem) -> Run:
         return cost
 
     return Run(call, lambda cost: {"cost": cost})
-
-
-RATE = float(__import__("os").environ.get("RATE", 1))
 
 
 def describe_conv3d(problem: DescribeProblem) -> Run:

@@ -1,9 +1,11 @@
 """The frames that follow a recording: the mean forecast, and synthesised futures."""
 
+import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +21,9 @@ from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine
 from svrnn_jax.model.step import State
 from svrnn_jax.tasks.watch import Passes, watch
+from svrnn_jax.threads import each
 
+_SHARE = 32
 Continue = Callable[[State, Frame, np.ndarray], Arrays]
 """From the states of runs × lanes, and each lane's given frames and number, to lanes × futures × frames of values."""
 
@@ -59,7 +63,15 @@ def synthesise(
 ) -> list[list[Recording]]:
     """`samples` futures of each recording, steered to the class in `labels` at each level that is named there."""
     watch_key, imagine_key = jax.random.split(key)
-    sample = partial(_sampled_futures, model, passes, samples, spread, imagine_key)
+    # A loop of small products keeps one core busy, so on the CPU each core gets a share of the futures.
+    shares = min(os.cpu_count() or 1, -(-samples // _SHARE)) if jax.default_backend() == "cpu" else 1
+    numbered = list(np.arange(-(-samples // shares) * shares).reshape(shares, -1))
+
+    def sample(*inputs: Any) -> Arrays:
+        run = partial(_sampled_futures, model, passes, spread, imagine_key, *inputs)
+        found = each(lambda own: jax.device_get(run(own)), numbered, "Generating")
+        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, :samples], *found)
+
     return _futures(model, passes, recordings, frames, given, labels, watch_key, sample)
 
 
@@ -111,16 +123,16 @@ def mean_future(
     return jax.tree.map(lambda values: values.mean(axis=0)[:, None], runs)
 
 
-@partial(jax.jit, static_argnums=(1, 2))
+@partial(jax.jit, static_argnums=1)
 def _sampled_futures(
     model: Model,
     passes: Passes,
-    samples: int,
     spread: float,
     key: PRNGKeyArray,
     states: State,
     given: Frame,
     numbers: Array,
+    samples: Array,
 ) -> Arrays:
     temperature = passes.temperature if passes.samples else 0.0
 
@@ -134,7 +146,7 @@ def _sampled_futures(
         return _as_recorded(model, state, found.frame)
 
     lane = jax.vmap(future, in_axes=(None, None, None, 0))
-    return jax.vmap(lane, in_axes=(1, 0, 0, None))(states, given, numbers, jnp.arange(samples))
+    return jax.vmap(lane, in_axes=(1, 0, 0, None))(states, given, numbers, samples)
 
 
 def _as_seen(model: Model, state: State, given: Frame) -> Frame:

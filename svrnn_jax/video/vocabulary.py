@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-_ROWS, _SETTLED = 256, 0.02
+_ROWS, _SETTLED = 512, 0.05
 
 
 def fit_vocabulary(
     key: PRNGKeyArray, descriptors: Float[ArrayLike, "rows values"], words: int, most_passes: int = 15
 ) -> Float[Array, "words values"]:
-    """Hartigan's method from random rows, until a pass lowers the inertia by less than a fiftieth.
+    """Hartigan's method from random rows, until a pass lowers the inertia by less than a twentieth.
 
     A row goes where it adds least to the inertia, once that centre has moved to take it in. With few rows to a word,
     Lloyd's method stalls, because each row pulls its own centre towards itself.
@@ -29,6 +29,12 @@ def nearest(
     return jax.lax.top_k(scores, count)[1]
 
 
+def _least(costs: Float[Array, "rows words"]) -> Int[Array, "rows"]:
+    """`argmin` as two plain reductions, which the CPU vectorises."""
+    places = jnp.where(costs == costs.min(axis=1, keepdims=True), jnp.arange(costs.shape[1], dtype=jnp.float32), 0)
+    return places.max(axis=1).astype(int)
+
+
 @partial(jax.jit, static_argnums=2)
 def _hartigan(key: PRNGKeyArray, rows: Array, words: int, most_passes: int) -> Array:
     middle, order = rows.mean(axis=0), jax.random.permutation(key, len(rows))
@@ -42,7 +48,7 @@ def _hartigan(key: PRNGKeyArray, rows: Array, words: int, most_passes: int) -> A
         squares = jnp.square(own).sum(axis=1, keepdims=True) + jnp.square(centres).sum(axis=1) - 2 * own @ centres.T
         joining, staying = jnp.maximum(sizes, 1) / (sizes + 1), (sizes > 1) * sizes / jnp.maximum(sizes - 1, 1)
         costs = squares * jnp.where(before[:, None] == jnp.arange(words), staying, joining)
-        after = jnp.where(numbers < len(rows), jax.lax.top_k(-costs, 1)[1][:, 0], words)
+        after = jnp.where(numbers < len(rows), _least(costs), words)
         sizes = sizes.at[after].add(1).at[before].add(-1)
         changed, signs = jnp.r_[after, before], jnp.tile(after != before, 2) * jnp.repeat(jnp.array([1, -1]), _ROWS)
         pulls = (jnp.vstack([own, own]) - centres[changed]) * (signs / jnp.maximum(sizes[changed], 1))[:, None]
