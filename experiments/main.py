@@ -29,14 +29,14 @@ def parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
 
 def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     # Imported late, so that --help does not wait for JAX.
+    from svrnn_jax.cli.configs import default_workdir, find_config
     from svrnn_jax.cli.experiment import run_config
 
     arguments, flags = parsed
-    file, _, variants = arguments.config.partition(":")
-    name = "_".join(filter(None, [Path(file).stem, *variants.split(","), "validation" * arguments.validation]))
-    workdir = arguments.workdir or Path("runs", name)
     with one_line_errors():
-        run_config(Path(file), variants, flags, workdir, arguments.data_dir, arguments.validation)
+        config = find_config(arguments.config)
+        workdir = arguments.workdir or default_workdir(*config, arguments.validation)
+        run_config(*config, flags, workdir, arguments.data_dir, arguments.validation)
 
 
 if __name__ == "__main__":

@@ -14,5 +14,6 @@ def needing_extra(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = f'In the project\'s folder, run pip install ".[{extra}]".'
+        # The project is installed, so pip takes only the extra's packages from the index.
+        remedy = f'Run pip install "svrnn-jax[{extra}]" in this environment.'
         raise UserError(f"{job} needs {error.name}, from the extra `{extra}`. {remedy}") from error

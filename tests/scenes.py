@@ -1,11 +1,9 @@
 """Small synthetic data, and models to match."""
 
 import http.server
-import re
 import threading
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -121,11 +119,3 @@ def serving(folder):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
-
-
-def run_examples(page):
-    """Run the Python blocks of a page in docs/, which check themselves."""
-    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / page).read_text("utf-8"), re.S)
-    assert blocks
-    for block in blocks:
-        exec(block, {})

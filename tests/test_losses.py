@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from svrnn_jax import losses
 from svrnn_jax.losses import Entities, FrameTerms, Gaussian, LabelLevel
-from tests.scenes import run_examples
+from tests.pages import run_examples
 
 YES = np.ones(1, bool)
 PARENTS = {"y": "c"}

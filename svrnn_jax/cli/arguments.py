@@ -27,6 +27,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     },
     "--confidence": {"type": float, "help": "a joint with a lower one is missing (default: 0.2)"},
     "--entities": {"type": int, "metavar": "N", "help": "room for this many at once (default: as in training)"},
+    "--plugin": {"type": Path, "action": "append", "metavar": "FILE.py", "help": "is run first, to add your own parts"},
     "--out": {"type": Path, "required": True, "metavar": "DIR", "help": "for the tables and report.html"},
 }
 

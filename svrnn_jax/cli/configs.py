@@ -45,6 +45,10 @@ def find_config(text: str) -> tuple[Path, str]:
     return bundled_config(name.lower()), variants
 
 
+def default_workdir(path: Path, variants: str, validation: bool = False) -> Path:
+    return Path("runs", "_".join(filter(None, [path.stem, *variants.split(","), "validation" * validation])))
+
+
 def flag_changes(flags: Sequence[str]) -> dict[str, str]:
     """The text of each `--config.any.field=VALUE`, by field."""
     changes, words = {}, iter(flags)

@@ -3,11 +3,13 @@
 import argparse
 import atexit
 import gc
+import runpy
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from svrnn_jax.cli import demo, evaluate, export, generate, inspect, predict, stream, suggest, train
+from svrnn_jax.cli.arguments import add
 from svrnn_jax.cli.exits import one_line_errors
 from svrnn_jax.errors import UserError
 
@@ -30,13 +32,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = _Parser(prog="svrnn", description="Learn human activity from a few labels.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        module.add_arguments(own := commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        add(own, "--plugin")
     words, flags = _split(sys.argv[1:] if argv is None else argv)
     with one_line_errors():
         arguments, unknown = parser.parse_known_args(words)
         for flag in unknown + flags * ("flags" not in arguments):
             raise UserError(f"{flag} is not a flag of this command. See --help.")
         arguments.flags = flags
+        for path in arguments.plugin or ():
+            if not path.is_file() or path.suffix != ".py":
+                raise UserError(f"--plugin {path} is not a Python file. Give the .py file that adds your parts.")
+            runpy.run_path(str(path))
         COMMANDS[arguments.command].run(arguments)
 
 

@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         if config is None or given(arguments, *_OWN):
             raise UserError("Give DATA, a folder of recordings, or only --config NAME to run an experiment.")
-        workdir = arguments.workdir or Path("runs", "_".join(filter(None, (config[0].stem, *config[1].split(",")))))
+        workdir = arguments.workdir or configs.default_workdir(*config)
         run_config(*config, arguments.flags, workdir, arguments.data_dir)
         return
     from svrnn_jax.workflows.train import train

@@ -3,8 +3,9 @@
 import csv
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from svrnn_jax.data.limits import check_unpacked
 from svrnn_jax.errors import UserError
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -115,8 +117,14 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     import openpyxl
 
     try:
-        book = openpyxl.load_workbook(path, data_only=True)
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        with zipfile.ZipFile(path) as zipped:
+            check_unpacked(str(path), sum(member.file_size for member in zipped.infolist()))
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            for sheet in book.worksheets:
+                # One stray cell far away would make every row as wide and the sheet as long.
+                sheet.reset_dimensions()
+            for line, cells in enumerate((row for sheet in book.worksheets for row in sheet.values), 1):
+                if cells:
+                    yield line, ["" if cell is None else str(cell).strip() for cell in cells]
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} is not an xlsx workbook. Save it again as one, or as CSV.") from error
-    for line, cells in enumerate((row for sheet in book.worksheets for row in sheet.iter_rows(values_only=True)), 1):
-        yield line, ["" if cell is None else str(cell).strip() for cell in cells]

@@ -163,8 +163,11 @@ CELLS: dict[str, type[Cell]] = {"lstm": LSTM}
 SIDES = ("posterior", "prior")
 
 
+class UnknownPart(ValueError):
+    """A specification names a part that is in none of the tables."""
+
+
 def check_names(spec: Spec) -> None:
-    """Raise ValueError if the specification names a part that is in none of the tables."""
     sizes = spec.architecture
     choices: list[tuple[str, str, dict]] = [
         ("encoder", sizes.encoder, ENCODERS),
@@ -174,7 +177,10 @@ def check_names(spec: Spec) -> None:
     ]
     for part, name, table in choices:
         if name not in table:
-            raise ValueError(f'There is no {part} "{name}". Use one of: {", ".join(table)}')
+            raise UnknownPart(
+                f'There is no {part} "{name}". Use one of: {", ".join(table)}. '
+                "If it is your own, import the file that adds it, or give that as --plugin"
+            )
 
 
 @cache

@@ -10,7 +10,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float
 
 from svrnn_jax.data.batching import Frame
-from svrnn_jax.data.readers.assemble import MOST_ENTITIES
+from svrnn_jax.data.limits import MOST_ENTITIES
 from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.errors import UserError
 from svrnn_jax.pipelines.saved import AnyModel

@@ -16,7 +16,7 @@ from svrnn_jax.data.intake import Intake
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.features import Scale
 from svrnn_jax.model.initialise import initial_model
-from svrnn_jax.model.networks import check_names
+from svrnn_jax.model.networks import UnknownPart, check_names
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.calibration import Calibration
@@ -110,6 +110,8 @@ def load_model(folder: str | Path) -> AnyModel:
         if (version := head.format_version) > FORMAT_VERSION:
             raise UserError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade svrnn-jax.")
         return _load_video(folder) if "isa" in head.stages else _load_svrnn(folder)
+    except UnknownPart as error:
+        raise UserError(f"{path}: {error}.") from error
     except (msgspec.DecodeError, ValueError, LookupError, TypeError) as error:
         raise UserError(f"{path} cannot be read: {str(error).splitlines()[0]}. {_REMEDY}") from error
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
-from svrnn_jax.errors import UserError
+from svrnn_jax.errors import UserError, needing_extra
 from svrnn_jax.pipelines.live import make_streaming, of_poses
 from svrnn_jax.pipelines.saved import AnyModel
 from svrnn_jax.storage import replacing
@@ -23,13 +23,9 @@ def export(model: AnyModel | str | Path, out: str | Path, *, entities: int | Non
     predictor = of_poses(as_predictor(model), "be exported")
     # The converter loads onnxruntime.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
+    with needing_extra("onnx", "Exporting"):
         import onnx
         from jax2onnx import to_onnx
-    except ImportError as error:
-        raise UserError(
-            'Exporting needs the extra `onnx`. In the project\'s folder, run pip install ".[onnx]".'
-        ) from error
     logging.getLogger("jax2onnx").setLevel(logging.ERROR)
     live, levels = make_streaming(predictor, entities), predictor.levels
 

@@ -18,7 +18,8 @@ from svrnn_jax.cli.experiment import run_config
 from svrnn_jax.cli.main import main
 from svrnn_jax.data.datasets import Data, load_dataset, sbu
 from svrnn_jax.errors import UserError
-from tests.scenes import CLOSED_PORT, SMALL_FLAGS, run_examples
+from tests.pages import run_examples
+from tests.scenes import CLOSED_PORT, SMALL_FLAGS
 
 FLAGS = [*SMALL_FLAGS, f"--config.data.url={CLOSED_PORT}", "--config.training.steps=6"]
 FLAGS += [f"--config.training.synthesis.{field}=2" for field in ("steps", "objective.rows")]
@@ -109,6 +110,13 @@ def test_the_report_is_self_contained(workdir):
     for title in ("sample 2", "one given", "hugging"):
         assert f">{title}</text>" in page
     assert "<code>prior_only</code>" in page
+
+
+def test_a_second_seed_is_one_more_run_of_each_fold(workdir, sbu_layout, tmp_path):
+    flags = ["--config.evaluation.folds=1", "--config.evaluation.seeds=2", "--config.model.synthesiser_width=0"]
+    first, second = run(tmp_path, sbu_layout, *flags, NO_SYNTHESIS)["folds"]
+    assert first["error_mm_at_10"] != second["error_mm_at_10"] and (tmp_path / "fold_1/seed_1/model").is_dir()
+    assert (tmp_path / "fold_1/frames.csv").read_bytes() == (workdir / "fold_1/frames.csv").read_bytes()
 
 
 def test_the_papers_set_up_runs_and_says_that_it_knows_the_roles(sbu_layout, tmp_path):

@@ -1,5 +1,6 @@
 """From a folder and a few labels to timelines, through the commands."""
 
+import errno
 import json
 import shutil
 
@@ -8,9 +9,8 @@ import pandas as pd
 import pytest
 
 import svrnn_jax
-from experiments.example_files import write_example
 from svrnn_jax.cli.main import main
-from tests.scenes import run_examples
+from tests.pages import run_examples
 
 SIZES = [f"--config.model.{name}=32" for name in ("encoder_layers", "mixing_layers", "cell_layers", "decoder_layers")]
 TRAIN = ["train", "example/poses", "--labels", "example/labels.csv", "--fps", "15", "--workdir", "runs/example"]
@@ -23,8 +23,7 @@ NEW = "example/new/synthetic_7.csv"
 def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("own"))
-        write_example(folder / "example")
-        main([*TRAIN, *FLAGS])
+        run_examples("guide.md", FLAGS)
         yield folder
 
 
@@ -69,6 +68,24 @@ def test_later_frames_units_and_column_order_change_no_belief():
     other = (1000 * table).assign(frame=table.frame).iloc[:200, ::-1]
     expected, found = (svrnn_jax.predict("runs/example", one).tables.frames.probability for one in (table, other))
     np.testing.assert_allclose(found, expected[:200], atol=1e-3)
+
+
+def test_data_beyond_memory_gives_the_same_tables(monkeypatch):
+    expected = svrnn_jax.predict("runs/example", "example/poses").tables.frames
+    monkeypatch.setattr("svrnn_jax.data.shelf.IN_MEMORY", 0)
+    assert not any(one.values["body"].flags.writeable for one in svrnn_jax.read("example/poses"))
+    pd.testing.assert_frame_equal(svrnn_jax.predict("runs/example", "example/poses").tables.frames, expected)
+
+
+def test_a_full_disk_leaves_all_the_earlier_results(folder, capsys, monkeypatch):
+    def full(path, *text, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    main(["predict", "runs/example", NEW, "--out", "full"])
+    before = {path: path.read_bytes() for path in (folder / "full").iterdir()}
+    monkeypatch.setattr("pathlib.Path.write_text", full)
+    assert "No space left" in refusal(capsys, "predict", "runs/example", "example/poses", "--out", "full")
+    assert {path: path.read_bytes() for path in (folder / "full").iterdir()} == before
 
 
 def test_scores_on_training_files_are_called_flattering(capsys):
@@ -125,8 +142,8 @@ def test_suggestions_are_unlabelled_stretches_whose_gaps_stay_unlabelled(folder,
     assert (both.labelled * both.frames)[4:].sum() == pytest.approx((table.end - table.start + 1).sum())
 
 
-def test_the_guides_examples_run():
-    run_examples("guide.md")
+def test_the_examples_of_live_use_run(folder):
     pytest.importorskip("jax2onnx")
-    main(["export", "runs/example", "--out", "step.onnx"])
-    run_examples("live.md")
+    (folder / "next.csv").unlink(missing_ok=True)
+    run_examples("live.md", [*FLAGS, "--folds", "0"])
+    assert (folder / "runs/second/model").is_dir() and (folder / "futures/synthetic_7.sample_3.csv").is_file()

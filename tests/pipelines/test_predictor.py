@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import jax
@@ -15,7 +16,8 @@ from svrnn_jax.model.step import beliefs, initial_state, slots_of
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.pipelines.tables import make_tables, write_tables
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.watch import Passes, _watch_chunk
+from svrnn_jax.training.checkpoints import save_tree
 from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, imagine, random_model, random_recording
 
 
@@ -87,6 +89,25 @@ def test_a_newer_or_damaged_model_is_refused(predictor, tmp_path):
         path.write_text(damaged)
         with pytest.raises(UserError, match=message):
             load_model(tmp_path)
+
+
+def test_a_changed_weight_is_noticed_and_an_edited_name_is_not_damage(predictor, tmp_path):
+    save_model(predictor, tmp_path / "model")
+    path = tmp_path / "model" / "model.json"
+    path.write_text(path.read_text().replace('"q"', '"renamed"'))
+    assert load_model(tmp_path).levels[-1].classes == ("p", "renamed")
+    shutil.rmtree(tmp_path / "model/arrays")
+    save_tree(tmp_path / "model/arrays", jax.tree.map(lambda leaf: 1.000001 * leaf, predictor.model.params))
+    with pytest.raises(UserError, match="not those that were saved"):
+        load_model(tmp_path)
+
+
+def test_recordings_of_new_lengths_compile_nothing(predictor, recordings):
+    predictor.recognise(recordings)
+    before = _watch_chunk._cache_size()
+    for frames in (5, 23, 70, 300):
+        predictor.recognise([*recordings[:2], random_recording(KITCHEN.schema, frames, {"person": 2, "object": 2})])
+    assert _watch_chunk._cache_size() == before
 
 
 def test_a_clips_label_ignores_its_first_third():

@@ -1,4 +1,8 @@
-"""Workdirs from 20 steps on 32 synthetic scenes. Version 0.1.0 wrote `format_1/`, and 0.2.0 `format_2/`."""
+"""Tiny models of synthetic data, as each release saved them, with what they predicted then.
+
+Versions 0.1.0 and 0.2.0 wrote the demo's workdirs `format_1/` and `format_2/`. `format_3/` has 0.3.0's models of poses,
+of clips with a skeleton and of untrimmed video, and `format_4/` the first and last of those as 0.4.0 saves them.
+"""
 
 import json
 import shutil
@@ -7,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import svrnn_jax
 from svrnn_jax import load_model
 from svrnn_jax.cli.main import main
 from svrnn_jax.data.datasets import Data, load_dataset
+from svrnn_jax.data.datasets.kinect import SKELETON
 from tests.scenes import SMALL_FLAGS, assert_close
 
 FLAGS = [*SMALL_FLAGS, "--config.model.mixing_layers=8", "--config.data.scenes=32", "--config.training.steps=20"]
@@ -39,3 +45,17 @@ def test_its_checkpoint_is_resumed(name, tmp_path, monkeypatch):
     main(["demo", "--workdir", str(workdir), *FLAGS, *OWN_FLAGS[name]])
     assert not list(workdir.rglob("tensorboard"))
     assert_predicts_as_then(workdir, name)
+
+
+@pytest.mark.parametrize("name", ["3/poses", "3/clips", "3/online", "4/poses", "4/online"])
+def test_a_model_of_each_kind_predicts_the_same(name):
+    folder, kind = Path(__file__).parent / f"format_{name}", name[2:]
+    expected = np.load(Path(__file__).with_name("format_3") / "expected.npz")
+    poses = svrnn_jax.from_array("x", expected["points"], joints=SKELETON.joints, fps=15)
+    given = poses if kind == "poses" else svrnn_jax.from_video("x", rgb=expected["grey"], skeleton=poses, fps=15)
+    assert_close(
+        svrnn_jax.predict(folder, given).tables.frames.filter(like="probability_").to_numpy(), expected[kind], 1e-3
+    )
+    if kind == "poses":
+        future = svrnn_jax.generate(folder, poses, observe=6, frames=5, samples=0).futures["x.mean"]
+        assert_close(future.filter(regex="_[xyz]$").to_numpy(), expected["future"])

@@ -16,7 +16,7 @@ from svrnn_jax.data.datasets import VideoData
 from svrnn_jax.data.datasets.kinect import SKELETON
 from svrnn_jax.data.datasets.videos import load_videos
 from svrnn_jax.errors import UserError
-from tests.scenes import run_examples
+from tests.pages import run_examples
 from tests.video.test_films import write_images, write_xml
 
 SMALL = {"layers.first": 24, "layers.second": 8, "layers.samples": 1500, "layers.most_steps": 20, "words": 60}
@@ -50,7 +50,12 @@ def test_clips_are_learned_scored_and_shown(folder):
     assert all(part in page for part in ("Learned filters", "Kernel weights", "Confusion matrix"))
     main(["inspect", "pioneer", "--labels", "folders", "--out", "look"])
     assert all(part in (folder / "look/report.html").read_text() for part in ("image/webp", "<animate", "160 × 120"))
-    run_examples("video.md")
+
+
+def test_the_pages_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples("video.md", [*flags(SMALL), "--folds", "0"])
+    assert set(pd.read_csv("timelines/clips.csv").label) == {"kick"}
 
 
 def test_another_size_and_rate_give_the_same_labels_and_later_frames_change_none(folder):

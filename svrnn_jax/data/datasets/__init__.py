@@ -1,17 +1,20 @@
 """The data sets that a config can name."""
 
 import importlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from svrnn_jax.data.recording import Dataset
+from svrnn_jax.errors import UserError
 from svrnn_jax.settings import Settings, Size
 
 
 class Data(Settings, frozen=True):
-    name: Literal["sbu", "utkinect", "cad120", "cmu_mocap", "h36m", "synthetic"] = "sbu"
+    name: str = "sbu"
+    """One of `DATASETS`."""
     url: str = ""
     """A mirror to download from, in place of the publisher's site."""
     roles: bool = False
@@ -36,7 +39,19 @@ class VideoData(Settings, frozen=True):
     """For Pioneer: how many random thirds train."""
 
 
-def load_dataset(settings: Data, data_dir: Path | None) -> Dataset:
-    """Read the data set from its folder in `data_dir`, downloading what is not there."""
+def _bundled(settings: Data, data_dir: Path | None) -> Dataset:
     # Imported by name, so that only the benchmarks pay for loading TFDS.
     return importlib.import_module(f"{__name__}.{settings.name}").load(settings, data_dir)
+
+
+DATASETS: dict[str, Callable[[Data, Path | None], Dataset]] = dict.fromkeys(
+    ("sbu", "utkinect", "cad120", "cmu_mocap", "h36m", "synthetic"), _bundled
+)
+"""Add an entry to use your own."""
+
+
+def load_dataset(settings: Data, data_dir: Path | None) -> Dataset:
+    """Read the data set from its folder in `data_dir`, downloading what is not there."""
+    if settings.name not in DATASETS:
+        raise UserError(f'config.data.name: there is no data set "{settings.name}". Use one of: {", ".join(DATASETS)}.')
+    return DATASETS[settings.name](settings, data_dir)

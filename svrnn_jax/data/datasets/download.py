@@ -28,5 +28,7 @@ def download(url: str, path: Path, remedy: str) -> None:
                 raise ValueError("a web page came in its place")
             if path.suffix == ".zip":
                 zipfile.ZipFile(partial).close()
+            elif not size and not getattr(response, "chunked", False):
+                raise ValueError("the server does not say where it ends")
     except (OSError, ValueError, http.client.HTTPException, zipfile.BadZipFile) as error:
         raise UserError(f"Could not download {url} ({getattr(error, 'reason', error)}). {remedy}") from error

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from svrnn_jax.data.datasets.download import download
+from svrnn_jax.data.limits import check_unpacked
 from svrnn_jax.errors import UserError
 from svrnn_jax.storage import cache_dir
 
@@ -123,12 +124,14 @@ def _members(place: str, file: IO[bytes], pattern: str) -> Iterator[tuple[str, S
         with zipfile.ZipFile(file) as zipped:
             for name in zipped.namelist():
                 if key := _key(name, pattern):
+                    check_unpacked(f"{place}, {name}", zipped.getinfo(name).file_size)
                     yield key, _source(f"{place}, {name}", zipped.read(name))
     elif place.endswith(_TARS):
         with tarfile.open(fileobj=file) as tar:
             for member in tar:
                 wanted = _key(member.name, pattern) or _key(member.name, r"(\w[^/]*\.tar\.gz)")
                 if wanted and member.isfile() and (inner := tar.extractfile(member)):
+                    check_unpacked(f"{place}, {member.name}", member.size)
                     yield from _members(f"{place}, ./{member.name}", io.BytesIO(inner.read()), pattern)
     elif key := _key(Path(place).as_posix(), pattern):
         yield key, _source(place, file.read())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svrnn_jax.data.intake import Gaps
+from svrnn_jax.data.limits import MOST_CLASSES
 from svrnn_jax.data.names import listed
 from svrnn_jax.data.reading import DEFAULT_LEVEL, Mark, Reading, usual_step
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Level
@@ -15,7 +16,6 @@ from svrnn_jax.data.segments import Segment, frame_labels, runs
 from svrnn_jax.data.walk import natural
 from svrnn_jax.errors import UserError
 
-MOST_CLASSES = 1000
 _GAP = -2
 _OVERRUN, _OVERRUN_FRAMES = 0.05, 15
 """A label is clipped if it overruns by no more than this share of its recording, or by this many frames."""

@@ -1,7 +1,5 @@
 """NumPy arrays, in memory and as `.npy` or `.npz` files."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from svrnn_jax.data import names
-from svrnn_jax.data.readers.assemble import Detections, check_size, from_grid
+from svrnn_jax.data.limits import check_size, check_unpacked
+from svrnn_jax.data.readers.assemble import Detections, from_grid
 from svrnn_jax.data.readers.columns import layout
 from svrnn_jax.errors import UserError
 
@@ -17,12 +16,21 @@ _VALUES = ("points", "keypoints", "positions", "poses", "values", "data")
 _SHAPES = "frames × joints × axes, frames × entities × joints × axes, or frames × features"
 
 
-def read_numpy(path: Path) -> Detections:
+def load_arrays(path: Path) -> dict[str, np.ndarray]:
+    """By name in lower case. The one array of a `.npy` file is "points", and is mapped."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        arrays = {"points": loaded} if isinstance(loaded, np.ndarray) else {k.lower(): v for k, v in loaded.items()}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        if not isinstance(loaded, np.ndarray):
+            check_unpacked(str(path), sum(member.file_size for member in loaded.zip.infolist()))
+        return {"points": loaded} if isinstance(loaded, np.ndarray) else {k.lower(): v for k, v in loaded.items()}
+    except UserError:
+        raise
+    except Exception as error:  # A damaged header or archive raises any of a dozen kinds.
         raise UserError(f"{path} is damaged or holds Python objects. Save plain arrays with numpy.save.") from error
+
+
+def read_numpy(path: Path) -> Detections:
+    arrays = load_arrays(path)
     tables = [name for name in _VALUES if name in arrays] or [
         name for name, array in arrays.items() if array.ndim > 1 and name != "confidence"
     ]

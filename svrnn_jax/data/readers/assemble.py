@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 
 from svrnn_jax.data import names
 from svrnn_jax.data.anatomy import Up
+from svrnn_jax.data.limits import check_size
 from svrnn_jax.data.readers.matching import match_individuals
 from svrnn_jax.data.reading import BODY, SIGNALS, Mark, Reading
 from svrnn_jax.errors import UserError
 
-MOST_ENTITIES, MOST_COLUMNS, MOST_VALUES = 64, 10_000, 500_000_000
 LARGEST = 1e15
 
 
@@ -51,16 +51,6 @@ def from_grid(format: str, frames: np.ndarray, entities: Sequence[str] | None, *
     return Detections(format, np.repeat(frames, count), slots, entities or (), **fields)  # type: ignore[arg-type]
 
 
-def check_size(place: str, frames: int, entities: int, values: int) -> None:
-    for count, most, what, remedy in (
-        (entities, MOST_ENTITIES, "individuals", "Join the tracks of each, or leave out their ids"),
-        (values, MOST_COLUMNS, "values for each individual", "Give one row to each frame, or keep fewer columns"),
-        (frames * entities * values, MOST_VALUES, "values", "Cut it into shorter files"),
-    ):
-        if count > most:
-            raise UserError(f"{place} has {count:,} {what}, and the limit is {most:,}. {remedy}.")
-
-
 def assemble(found: Detections, name: str, place: str, least_confidence: float) -> Reading:
     """Of two rows for one individual in one frame, the first counts."""
     if not len(found.frames):
@@ -83,7 +73,7 @@ def assemble(found: Detections, name: str, place: str, least_confidence: float) 
         check_size(place, len(frames), int(np.bincount(time, np.isfinite(rows[BODY][..., 0]).any(axis=1)).max()), width)
         slots = match_individuals(time, rows[BODY])
         entities = tuple(map(str, range(max(slots.max() + 1, 1))))
-    check_size(place, len(frames), len(entities), width)
+    check_size(place, len(frames), len(entities), width, len(found.joints))
     used = np.flatnonzero(slots >= 0)
     kept = used[np.unique(time[used] * len(entities) + slots[used], return_index=True)[1]]
     if len(kept) < len(used):

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from svrnn_jax.data.cells import Sheet, as_numbers, as_text, decimal_mark
-from svrnn_jax.data.readers.assemble import check_size
+from svrnn_jax.data.limits import check_size
 from svrnn_jax.errors import UserError
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from svrnn_jax.data.readers.assemble import Detections, check_size, from_grid
-from svrnn_jax.errors import UserError
+from svrnn_jax.data.limits import check_size, check_values
+from svrnn_jax.data.readers.assemble import Detections, from_grid
+from svrnn_jax.errors import UserError, needing_extra
 
 _REMEDY = "In SLEAP, use File > Export Analysis HDF5."
 
@@ -22,22 +23,20 @@ def read_analysis(path: Path) -> Detections:
                 raise UserError(f"{path} is not a SLEAP analysis file. From DeepLabCut, give the CSV (save_as_csv).")
             order = re.findall(r"\w+", str(file["tracks"].attrs.get("dims", ""))) or ["track", "xy", "node", "frame"]
             axes = [order.index(name) for name in ("frame", "track", "node", "xy")]
-            check_size(str(path), file["tracks"].size, 1, 1)
+            check_values(str(path), max(getattr(own, "size", 0) or 0 for own in file.values()))
             points, scores = np.transpose(file["tracks"], axes).astype(float), None
             if "point_scores" in file:
                 scores = np.transpose(file["point_scores"], np.argsort(np.argsort(axes[:3])))
             joints, tracks = ([name.decode() for name in file[key]] for key in ("node_names", "track_names"))
             bones = [(int(start), int(end)) for start, end in file.get("edge_inds", ())]
-    except (OSError, KeyError, ValueError) as error:
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise UserError(f"{path} is damaged. {_REMEDY}") from error
     return _detections(points, scores, joints, tracks, bones)
 
 
 def read_project(path: Path) -> Detections:
-    try:
+    with needing_extra("sleap", f"Reading {path}"):
         import sleap_io
-    except ImportError as error:
-        raise UserError(f"{path} needs the package sleap-io. Install it, or export the tracks. {_REMEDY}") from error
     try:
         project = sleap_io.load_slp(path.resolve(), open_videos=False)
     except (OSError, KeyError, ValueError) as error:

@@ -1,5 +1,6 @@
 """The frames of a video file, a folder of images or an array, one at a time."""
 
+import math
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from svrnn_jax.data.limits import MOST_PIXELS, check_picture, check_unpacked
+from svrnn_jax.data.readers.arrays import load_arrays
 from svrnn_jax.errors import UserError
 
 HEIGHT = 120
@@ -46,6 +49,8 @@ def movie_frames(path: Path, depth: bool) -> Iterator[Still]:
         # A file object, so that FFmpeg takes no name for an address and opens nothing that a playlist names.
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             stream = container.streams.video[0]
+            check_picture(str(path), stream.codec_context.height, stream.codec_context.width)
+            stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
             stream.codec_context.thread_type, scaler = "AUTO", av.video.reformatter.VideoReformatter()
             gap = 1 / float(stream.average_rate or stream.guessed_rate or 25)
             claimed = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
@@ -98,6 +103,7 @@ def is_video_array(array: np.ndarray) -> bool:
 def array_frames(array: np.ndarray, place: str) -> Iterator[Still]:
     if array.dtype.kind not in "biuf" or not (array.ndim == 3 or (array.ndim == 4 and array.shape[-1] in (1, 3, 4))):
         raise UserError(f"{place} is {array.dtype} and shaped {array.shape}. Give frames × height × width (× colours).")
+    check_picture(place, *array.shape[1:3])
     return (Still(np.asarray(pixels)) for pixels in array)
 
 
@@ -108,23 +114,23 @@ def numpy_frames(path: Path) -> Iterator[Still]:
 
 
 def numpy_array(path: Path) -> np.ndarray:
-    try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise UserError(f"{path} is damaged or holds Python objects. Save a plain array with numpy.save.") from error
+    return load_arrays(path).get("points", np.zeros(0))
 
 
 def matlab_array(path: Path) -> tuple[str, np.ndarray]:
     """The name of its one array of height × width (× colours) × frames, and that array with the frames first."""
     import h5py
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
     from scipy.io.matlab import MatReadError
 
     try:
         if h5py.is_hdf5(path):
             with h5py.File(path, "r") as file:
-                found = {name: own[()].T for name, own in file.items() if isinstance(own, h5py.Dataset)}
+                arrays = {name: own for name, own in file.items() if isinstance(own, h5py.Dataset)}
+                check_unpacked(str(path), sum(own.nbytes for own in arrays.values()))
+                found = {name: own[()].T for name, own in arrays.items()}
         else:
+            check_unpacked(str(path), sum(math.prod(map(int, shape)) for _, shape, _ in whosmat(path)))
             found = loadmat(path)
     except (MatReadError, ValueError, OSError, TypeError, IndexError, MemoryError, zlib.error) as error:
         raise UserError(f"{path} is damaged. Copy it again, or leave it out.") from error
@@ -140,11 +146,15 @@ def _image(path: Path) -> np.ndarray:
 
     def decoded() -> np.ndarray:
         with Image.open(path) as image:
+            check_picture(str(path), image.height, image.width)
             image.draft("L", (4 * HEIGHT, 4 * HEIGHT))
             upright = ImageOps.exif_transpose(image)
             return np.asarray(upright if upright.mode.startswith(("I", "F")) else upright.convert("L"))
 
-    return _or_damaged(path, decoded, (OSError, SyntaxError, ValueError, Image.DecompressionBombError))
+    try:
+        return _or_damaged(path, decoded, (OSError, SyntaxError, ValueError))
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{path} has more pixels than the limit of {MOST_PIXELS:,}. Scale it down.") from error
 
 
 def _opencv_matrix(path: Path) -> np.ndarray:
