@@ -126,5 +126,5 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
             for line, cells in enumerate((row for sheet in book.worksheets for row in sheet.values), 1):
                 if cells:
                     yield line, ["" if cell is None else str(cell).strip() for cell in cells]
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} is not an xlsx workbook. Save it again as one, or as CSV.") from error

@@ -1,7 +1,6 @@
 """Whole commands in processes of their own: killed, stopped, out of disk, and spread over two hosts."""
 
 import os
-import resource
 import shutil
 import signal
 import socket
@@ -26,8 +25,8 @@ def words(workdir, steps=40):
     return ["demo", "--workdir", str(workdir), *SMALL_FLAGS, *flags]
 
 
-def start(workdir, steps=40, **options):
-    command = [Path(sys.executable).with_name("svrnn"), *words(workdir, steps)]
+def start(workdir, steps=40, before=(), **options):
+    command = [*before, Path(sys.executable).with_name("svrnn"), *words(workdir, steps)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
@@ -75,7 +74,7 @@ def stopped(tmp_path_factory, unbroken):
 
 def test_a_killed_run_and_one_with_no_room_resume_to_the_same_bytes(unbroken, stopped, tmp_path):
     workdir = shutil.copytree(stopped, tmp_path / "run")
-    process = start(workdir, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
+    process = start(workdir, before=("sh", "-c", 'ulimit -f 4; exec "$@"', "sh"))
     errors = process.communicate()[1]
     assert process.returncode == 2 and "could not be written" in errors.splitlines()[-1] and "Traceback" not in errors
     assert latest(workdir) == latest(stopped)

@@ -2,7 +2,6 @@
 
 import math
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +48,8 @@ def movie_frames(path: Path, depth: bool) -> Iterator[Still]:
         # A file object, so that FFmpeg takes no name for an address and opens nothing that a playlist names.
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise ValueError
             check_picture(str(path), stream.codec_context.height, stream.codec_context.width)
             stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
             stream.codec_context.thread_type, scaler = "AUTO", av.video.reformatter.VideoReformatter()
@@ -121,7 +122,6 @@ def matlab_array(path: Path) -> tuple[str, np.ndarray]:
     """The name of its one array of height × width (× colours) × frames, and that array with the frames first."""
     import h5py
     from scipy.io import loadmat, whosmat
-    from scipy.io.matlab import MatReadError
 
     try:
         if h5py.is_hdf5(path):
@@ -132,7 +132,9 @@ def matlab_array(path: Path) -> tuple[str, np.ndarray]:
         else:
             check_unpacked(str(path), sum(math.prod(map(int, shape)) for _, shape, _ in whosmat(path)))
             found = loadmat(path)
-    except (MatReadError, ValueError, OSError, TypeError, IndexError, MemoryError, zlib.error) as error:
+    except UserError:
+        raise
+    except Exception as error:  # A damaged file raises any of a dozen kinds.
         raise UserError(f"{path} is damaged. Copy it again, or leave it out.") from error
     videos = {name: own for name, own in found.items() if np.ndim(own) in (3, 4)}
     if len(videos) != 1:
