@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 
 from svrnn_jax.data.recording import Recording
-from svrnn_jax.storage import nameless_file
+from svrnn_jax.storage import cache_dir, nameless_file, naming_full_disk
 
 IN_MEMORY = 128 * 2**20
 """Bytes, for each shelf."""
@@ -31,7 +31,7 @@ class Shelf:
         return replace(recording, values={name: self._kept(own) for name, own in recording.values.items()})
 
     def _kept(self, array: np.ndarray) -> np.ndarray:
-        with self._lock:
+        with self._lock, naming_full_disk(cache_dir()):
             self._taken += array.nbytes
             # What is on a shelf already is read-only.
             if self._taken <= IN_MEMORY or not array.flags.writeable or not array.size:
@@ -56,9 +56,10 @@ def end_to_end(blocks: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarr
     if 4 * math.prod(shape) <= IN_MEMORY:
         return np.concatenate(list(blocks), dtype=np.float32)
     file, mapping = _mapped(4 * math.prod(shape))
-    for block in blocks:
-        file.write(np.ascontiguousarray(block, np.float32).data)
-    file.flush()
+    with naming_full_disk(cache_dir()):
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, np.float32).data)
+        file.flush()
     return np.ndarray(shape, np.float32, mapping)
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -59,13 +58,13 @@ def train(
         progress(done, float(np.asarray(state.curves.loss)[done - 1]))
         return state
     # Imported late, because it takes a second and prediction never needs it.
-    from tensorboardX import SummaryWriter
+    from svrnn_jax.training.curves import curve_writer
 
     state, key = spread((state, jax.random.key_data(key)), shardings.replicated)
     key, batches = jax.random.wrap_key_data(key), batches_from(done)
     with _COMPILING:
         update = partial(convoy.update, stage) if convoy else train_steps.lower(stage, key, state, batches, 0).compile()
-    with closing(SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1, flush_secs=10)) as writer:
+    with curve_writer(folder / "tensorboard", done + 1) as write_curves:
         while done < settings.steps:
             to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps
             count = min(settings.steps_per_dispatch, settings.steps - done, to_checkpoint)
@@ -76,8 +75,7 @@ def train(
                 raise UserError(_diverged(folder, done, count))
             done += count
             recent = stage.terms(*(np.asarray(curve)[done - count : done].mean() for curve in state.curves))
-            for name, value in recent._asdict().items():
-                writer.add_scalar(name, value, done)
+            write_curves(done, recent._asdict())
             stopping = on_any_host(_is_interrupted(progress, done, float(recent.loss)))
             if is_leader() and (stopping or count == to_checkpoint or done == settings.steps):
                 save_checkpoint(checkpoints, done, state)

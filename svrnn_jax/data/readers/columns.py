@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from svrnn_jax.data.names import plain
@@ -48,8 +49,7 @@ def layout(header: Sequence[str], place: str) -> Layout:
     spelling: dict[str, str] = {}
     others = []
     for index, name in enumerate(header):
-        role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, plain(name))), None)
-        joint, part = _split(name)
+        role, (joint, part) = _role(name), _split(name)
         if name and name in header[:index]:
             raise UserError(f'{place}: the column "{name}" is there twice. Give each its own name.')
         if role and (role not in roles or plain(name) == role):
@@ -74,6 +74,12 @@ def layout(header: Sequence[str], place: str) -> Layout:
     return Layout(roles, joints, confidences, features, [header[index] for index in ignored if header[index]])
 
 
+@lru_cache(4096)
+def _role(name: str) -> str | None:
+    return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, plain(name))), None)
+
+
+@lru_cache(4096)
 def _split(name: str) -> tuple[str, str]:
     """`head_x`, `HeadX` and `pose_x11` as a joint and a part, or two empty strings."""
     if match := _NAMED.fullmatch(name):
@@ -83,5 +89,6 @@ def _split(name: str) -> tuple[str, str]:
     return "", ""
 
 
+@lru_cache(4096)
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()

@@ -48,7 +48,9 @@ class Grid(NamedTuple):
         return bool(len(cells)) and cells.str.fullmatch(r"[-+−\d.,\seE]*|(?i:nan?|null|none)").mean() < 0.5
 
     def without_empty_rows(self) -> "Grid":
-        return self._replace(table=self.table.dropna(how="all"))
+        return (
+            self._replace(table=self.table.dropna(how="all")) if 0 not in self.table or self.table[0].hasnans else self
+        )
 
     def _parsed(self, column: int) -> np.ndarray:
         return as_numbers(self.table[column], self.mark, self.place(column))
@@ -93,6 +95,6 @@ def read_grid(sheet: Sheet, header: Sequence[str], header_rows: int = 1, text: S
             )
         except pd.errors.ParserError as error:
             raise too_long() from error
-    if table.iloc[:, len(header) :].notna().any(axis=None):
+    if width > len(header) and table.iloc[:, len(header) :].notna().any(axis=None):
         raise too_long()
     return Grid(table, header, line, mark)
