@@ -1,13 +1,13 @@
 """Which files are versions of one recording, by their names and by their contents."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from svrnn_jax.data.anatomy import mean, median
+from svrnn_jax.data.names import folded
 from svrnn_jax.data.reading import Reading
 
 _EXTENSION = r"\.(mp4|avi|mov|mkv|mpe?g|m4v|wmv|webm|mts|wav|csv|tsv|txt|npy|npz|bvh|h5|slp|mat|skeleton|eaf|xlsx)"
@@ -22,8 +22,8 @@ _NEIGHBOURS = 8
 
 def stem(name: str) -> str:
     """A name in lower case, without a video's extension or what a tracker or a filter appended."""
-    folded = unicodedata.normalize("NFKC", name).strip().replace("\\", "/").casefold()
-    return _SUFFIX.sub("", folded).rstrip("_") or folded
+    name = folded(name).strip().replace("\\", "/")
+    return _SUFFIX.sub("", name).rstrip("_") or name
 
 
 def kin(readings: Sequence[Reading], by_subject: bool) -> np.ndarray:

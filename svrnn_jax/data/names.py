@@ -1,6 +1,7 @@
 """What the names of joints say: which are the same joint, which side they are on, and where on the body."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,6 +23,11 @@ class Name(NamedTuple):
     side: str
     """"left", "right" or empty."""
     part: str
+
+
+def folded(text: str) -> str:
+    """The same for any letter case, and for accents and wide letters as different systems type them."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def plain(text: str) -> str:

@@ -3,6 +3,7 @@ import openpyxl
 import pytest
 from pympi.Elan import Eaf
 
+import svrnn_jax
 from svrnn_jax import from_array, inspect
 from svrnn_jax.data.labels.timeline import lay_labels, nested
 from svrnn_jax.errors import UserError
@@ -124,3 +125,9 @@ def test_a_real_boris_export_is_paired_with_its_tracks(real_data_dir):
     folder = real_data_dir("samples") / "samples/boris"
     [row] = inspect(folder, folder).table.itertuples()
     assert row.labels.endswith("_reencode.csv") and round(row.fps) == 30 and 0 < row.labelled < 1
+
+
+def test_an_accent_is_one_class_however_it_is_encoded():
+    labels = ["pli\u00e9", "plie\u0301", "PLI\u00c9", "pli\u00e9", "jump"]
+    found = svrnn_jax.inspect([np.ones((3, 2))] * 5, labels).readings
+    assert [one.labels["action"][0, 0] for one in found] == [1, 1, 1, 1, 0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from svrnn_jax.data.intake import Gaps
 from svrnn_jax.data.limits import MOST_CLASSES
-from svrnn_jax.data.names import listed
+from svrnn_jax.data.names import folded, listed
 from svrnn_jax.data.reading import DEFAULT_LEVEL, Mark, Reading, usual_step
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Level
 from svrnn_jax.data.segments import Segment, frame_labels, runs
@@ -56,10 +56,10 @@ def lay_labels(readings: Sequence[Reading], gaps: Gaps | None, known: Sequence[L
 
 def nested(levels: Sequence[Level], order: Sequence[str]) -> list[Level]:
     """Each level in `order` becomes the parent of the next."""
-    by_name = {level.name.casefold(): level for level in levels}
+    by_name = {folded(level.name): level for level in levels}
     chain: list[Level] = []
     for name in order:
-        level = by_name.pop(name.strip().casefold(), None)
+        level = by_name.pop(folded(name.strip()), None)
         if level is None:
             raise UserError(
                 f'--levels: "{name}" is no level, or is there twice. Use {listed([one.name for one in levels])}.'
@@ -84,7 +84,7 @@ def _spelled_alike(
         level_names[DEFAULT_LEVEL] = known[0].name
     typed = defaultdict(list)
     for mark in every:
-        typed[level_names[mark.level.casefold()]].append(mark.label)
+        typed[level_names[folded(mark.level)]].append(mark.label)
     classes = {
         name: _spellings((BACKGROUND, *(given[name].classes if name in given else ())), labels)
         for name, labels in typed.items()
@@ -93,15 +93,17 @@ def _spelled_alike(
     for reading, own in zip(readings, marks, strict=True):
         lone = len(reading.names) == 1 and len({mark.entity for mark in own} - {""}) <= 1
         for index, mark in enumerate(own):
-            level = level_names[mark.level.casefold()]
-            label = classes[level][mark.label.casefold()]
-            counts["{} labels differ from others only in letter case, and count as the same."] += label != mark.label
+            level = level_names[folded(mark.level)]
+            label = classes[level][folded(mark.label)]
+            counts[
+                "{} labels differ from others only in letter case or in how a letter is encoded, and count as the same."
+            ] += label != mark.label
             own[index] = mark._replace(level=level, label=label, entity="" if lone else _entity(reading, mark))
         tidy.append(replace(reading, marks=tuple(own)))
     levels, kind = [], next(iter(readings[0].values))
     for name, labels in typed.items():
         old = given.get(name, Level(name, ()))
-        found = sorted({classes[name][label.casefold()] for label in labels} - set(old.classes), key=natural)
+        found = sorted({classes[name][folded(label)] for label in labels} - set(old.classes), key=natural)
         if len(found) > MOST_CLASSES:
             raise UserError(
                 f'The level "{name}" has {len(found)} classes, and the limit is {MOST_CLASSES}. Merge some.'
@@ -112,13 +114,13 @@ def _spelled_alike(
 
 
 def _spellings(first: Iterable[str], typed: Iterable[str]) -> dict[str, str]:
-    """By name in lower case: the spelling in `first`, else the commonest."""
+    """By `folded` name: the spelling in `first`, else the commonest."""
     common = [name for name, _ in Counter(typed).most_common()]
-    return {name.casefold(): name for name in (*common[::-1], *first)}
+    return {folded(name): name for name in (*common[::-1], *first)}
 
 
 def _entity(reading: Reading, mark: Mark) -> str:
-    found = [name for name in ("", *reading.names) if name.casefold() == mark.entity.casefold()]
+    found = [name for name in ("", *reading.names) if folded(name) == folded(mark.entity)]
     if not found:
         raise UserError(
             f'{mark.place}: "{reading.name}" has no entity "{mark.entity}". Use one of {listed(reading.names)}, or '
