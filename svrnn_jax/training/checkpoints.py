@@ -18,16 +18,22 @@ from svrnn_jax.training.hosts import Tree
 
 # Orbax coordinates a save through state that the whole process shares, so saves from two threads corrupt each other.
 _ONE_AT_A_TIME = threading.Lock()
+_METADATA = 2**20
+"""In bytes, and more than Orbax needs."""
 
 
 def save_tree(path: Path, tree: object) -> None:
     """`path` appears only once it is whole."""
     arrays = jax.tree.map(np.asarray, tree)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Checked first, because TensorStore may print a traceback of its own when a write fails.
+    if shutil.disk_usage(path.parent).free < _METADATA + sum(leaf.nbytes for leaf in jax.tree.leaves(arrays)):
+        raise unwritable(path, "the disk is full")
     try:
         with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
             checkpointer.save(path.resolve(), args=ocp.args.StandardSave(arrays))
     except Exception as error:  # Orbax wraps what TensorStore raises in a bare Exception.
-        raise unwritable(path, getattr(error, "strerror", None) or "the disk is full or read-only") from error
+        raise unwritable(path, getattr(error, "strerror", None) or "writing failed") from error
 
 
 def restore_tree(path: Path, like: Tree, remedy: str) -> Tree:
