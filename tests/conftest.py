@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from importlib.metadata import version
@@ -21,6 +22,16 @@ def pytest_configure(config):
         config.add_cleanup(cache.cleanup)
         os.environ["SVRNN_CACHE_DIR"] = cache.name
         os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{cache.name}/jax"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _free_compiled_programs():
+    """Each holds hundreds of memory mappings, and Linux allows a process 65,530."""
+    yield
+    import jax
+
+    jax.clear_caches()
+    gc.collect()
 
 
 @pytest.fixture(scope="session")

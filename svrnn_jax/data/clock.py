@@ -69,7 +69,8 @@ def _piece(recording: Recording, ticks: np.ndarray, stride: int) -> Piece:
     values = {}
     for name, own in recording.values.items():
         even = own[after] if (share[stride:] == 1).all() else blend(own[before], own[after], share)
-        values[name] = mean(even.reshape(-1, stride, *own.shape[1:]), 1).astype(np.float32)
+        means = mean(even.reshape(-1, stride, *own.shape[1:]), 1) if stride > 1 else even
+        values[name] = means.astype(np.float32, copy=False)
     last = after[stride - 1 :: stride]
     labels = {name: own[last] for name, own in recording.labels.items()}
     return Piece(replace(recording, frames=recording.frames[last], times=None, values=values, labels=labels), steps)

@@ -1,6 +1,6 @@
 """Working out an intake and a schema from the training files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,7 +29,8 @@ def survey(readings: Sequence[Reading], levels: Sequence[Level], up: Up | None =
         for reading in readings:
             select(reading, model.joints, model.columns, model.place)
     readings = shelved(select(reading, joints, columns, "the others") for reading in readings)
-    columns = [name for index, name in enumerate(columns) if not _counts(readings, index)]
+    rising = np.all([~(np.diff(reading.signals[:, 0], axis=0) < 0).any(axis=0) for reading in readings], axis=0)
+    columns = [name for index, name in enumerate(columns) if not (rising[index] and _counts(readings, index))]
     if joints:
         # The weights of a joint that training never sees would stay random.
         seen = np.any([np.isfinite(reading.points[..., 0]).any(axis=(0, 1)) for reading in readings], axis=0)
@@ -77,10 +78,10 @@ def _shared(readings: Sequence[Reading], what: str) -> list[str]:
 
 
 def _counts(readings: Sequence[Reading], column: int) -> bool:
-    """Whether a plain feature only tells the time, which would give away the order of the labels."""
+    """Whether a plain feature that never falls only tells the time, which would give away the order of the labels."""
     steps = np.concatenate([np.diff(reading.signals[:, 0, column]) for reading in readings])
     steps = steps[np.isfinite(steps)]
-    return len(steps) > 8 and (steps >= 0).all() and np.percentile(steps, 75) < 3 * np.percentile(steps, 25)
+    return len(steps) > 8 and np.percentile(steps, 75) < 3 * np.percentile(steps, 25)
 
 
 def _comparable_poses(readings: Sequence[Reading]) -> np.ndarray:
@@ -109,20 +110,25 @@ def _clock(readings: Sequence[Reading]) -> tuple[Clock, int]:
     ]
     short, usual = np.percentile(bouts or [1], [20, 50])
     stride = max(int(min(usual / _STEPS_PER_BOUT + 0.5, short / _STEPS_PER_SHORT_BOUT, 32)), 1)
-    far = _changes(readings, int(usual / 2))
-    while stride > 1 and (_changes(readings, stride) > _BLUR * far).any():
+    changes = _change_meter(readings)
+    far = changes(int(usual / 2))
+    while stride > 1 and (changes(stride) > _BLUR * far).any():
         stride = stride * 3 // 4
     return replace(clock, stride=stride), 0 if all(one.is_clip for one in readings) else round(usual)
 
 
-def _changes(readings: Sequence[Reading], lag: int) -> np.ndarray:
-    """For each type, the usual size of a change over `lag` frames."""
-    found: dict[str, list[np.ndarray]] = {name: [] for name in readings[0].values}
-    for reading in readings[:: -(-len(readings) // 100)]:
-        starts = np.arange(0, len(reading) - lag, -(-len(reading) // 300))
-        for name, values in reading.values.items():
-            change = np.abs(values[starts + lag] - values[starts])
-            if name == SIGNALS:
-                change /= mean(np.abs(values - mean(values, (0, 1))), (0, 1)) + 1e-12
-            found[name].append(mean(change, -1).ravel())
-    return np.array([median(np.concatenate(changes)) for changes in found.values()])
+def _change_meter(readings: Sequence[Reading]) -> Callable[[int], np.ndarray]:
+    """From a lag to the usual size of a change over that many frames, for each type."""
+    some = readings[:: -(-len(readings) // 100)]
+    spreads = [mean(np.abs(one.signals - mean(one.signals, (0, 1))), (0, 1)) + 1e-12 for one in some]
+
+    def changes(lag: int) -> np.ndarray:
+        found: dict[str, list[np.ndarray]] = {name: [] for name in readings[0].values}
+        for reading, spread in zip(some, spreads, strict=True):
+            starts = np.arange(0, len(reading) - lag, -(-len(reading) // 300))
+            for name, values in reading.values.items():
+                change = np.abs(values[starts + lag] - values[starts]) / (spread if name == SIGNALS else 1)
+                found[name].append(mean(change, -1).ravel())
+        return np.array([median(np.concatenate(own)) for own in found.values()])
+
+    return changes

@@ -50,11 +50,12 @@ def derive(intake: Intake, schema: Schema, recordings: Sequence[Recording]) -> R
     """`recordings` are in the model's steps."""
     entities = max(len(names) for one in recordings for names in one.entities.values())
     labelled = [one for one in recordings if one.is_labelled]
-    clips = all(one.is_clip for one in labelled) and np.median([len(one) for one in labelled]) <= _LONGEST_CLIP
+    usual = float(np.median([len(one) for one in labelled]))
+    clips = all(one.is_clip for one in labelled) and usual <= _LONGEST_CLIP
     augmentation = _augmentation(intake, schema)
     background = any(BACKGROUND in level.classes for level in schema.levels)
     objective = Objective(bound_weight=0.5, label_smoothing=0.1, rollouts=0, balance=0.6 * background)
-    frames = int(np.clip(2 * np.median([len(one) for one in labelled]), 48, 96)) if clips else 96
+    frames = int(np.clip(2 * usual, 48, 96)) if clips else 96
     rows = max(round(_FRAMES_PER_BATCH / frames / entities**0.5), 2)
     known = sum(int((own != UNKNOWN).any(axis=1).sum()) for one in labelled for own in one.labels.values())
     steps = int(np.clip(round(18 * known**0.5, -2), 400, 1500))

@@ -47,10 +47,11 @@ def layout(header: Sequence[str], place: str) -> Layout:
     roles: dict[str, int] = {}
     groups: dict[str, dict[str, int]] = {}
     spelling: dict[str, str] = {}
+    first: dict[str, int] = {}
     others = []
     for index, name in enumerate(header):
         role, (joint, part) = _role(name), _split(name)
-        if name and name in header[:index]:
+        if name and first.setdefault(name, index) != index:
             raise UserError(f'{place}: the column "{name}" is there twice. Give each its own name.')
         if role and (role not in roles or plain(name) == role):
             roles[role] = index
