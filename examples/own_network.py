@@ -41,7 +41,7 @@ class Network(nn.Module):
         """The terms of the bound, and the logits of q(y | x, h) and p(y | h)."""
         label_key, latent_key = jax.random.split(key)
         # The history of a frame holds only the frames before it.
-        history = nn.RNN(nn.GRUCell(32))(jnp.pad(x, ((0, 0), (1, 0), (0, 0)))[:, :-1])
+        history: Any = nn.RNN(nn.GRUCell(32))(jnp.pad(x, ((0, 0), (1, 0), (0, 0)))[:, :-1])
         posterior_logits, prior_logits = head(CLASSES, x, history), head(CLASSES, history)
         label = losses.gumbel_softmax(posterior_logits, jax.random.gumbel(label_key, posterior_logits.shape), 0.5)
         posterior, prior = gaussian(LATENT, x, label, history), gaussian(LATENT, label, history)

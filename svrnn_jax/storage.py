@@ -5,8 +5,8 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO
 
 import platformdirs
 
@@ -18,7 +18,7 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SVRNN_CACHE_DIR") or platformdirs.user_cache_dir("svrnn-jax"))
 
 
-def nameless_file() -> BinaryIO:
+def nameless_file() -> BufferedRandom:
     """In the cache folder. It is gone with its last user, even if the process is killed."""
     cache_dir().mkdir(parents=True, exist_ok=True)
     return tempfile.TemporaryFile(dir=cache_dir())

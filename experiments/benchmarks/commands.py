@@ -9,10 +9,10 @@ import numpy as np
 from experiments.benchmarks.harness import Run
 
 _SCALES = {
-    "base": (2_000, 16, 3),
-    "frames": (20_000, 16, 3),
-    "recordings": (2_000, 160, 3),
-    "entities": (2_000, 16, 30),
+    "base": (2_560, 16, 3),
+    "frames": (25_600, 16, 3),
+    "recordings": (2_560, 160, 3),
+    "entities": (2_560, 16, 30),
 }
 """Frames, recordings and entities."""
 

@@ -70,7 +70,7 @@ def as_problem(size: str, ours: SetUp) -> Problem:
         settings | {"root": kind.skeleton.root, "mirror": ours.predictor.pipeline.passes.mirror},
         by_name(model.params),
         {name: tuple(map(np.array, scale)) for name, scale in model.scales[kind.name].items()},
-        np.array(mirror_values(kind, np.eye(kind.size, dtype=np.float32))),
+        np.array(mirror_values(kind, jax.numpy.eye(kind.size))),
         ours.batch.values[kind.name],
         ours.batch.labels["action"][..., 0],
         ours.batch.first,

@@ -25,7 +25,8 @@ def _graphed(function: Callable[[], Any], compiled: bool) -> Callable[[], Any]:
     """On a GPU, a compiled function is recorded as one CUDA graph at its first call, and replayed."""
     if not compiled or DEVICE == "cpu":
         return function
-    graph, results = torch.cuda.CUDAGraph(), []
+    graph = torch.cuda.CUDAGraph()
+    results: list[Any] = []
 
     def replay() -> Any:
         if not results:

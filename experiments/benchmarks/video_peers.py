@@ -40,7 +40,8 @@ def isa_pymanopt(problem: IsaProblem) -> Run:
     manifold = pymanopt.manifolds.Stiefel(problem.filters, problem.filters)
 
     def call() -> float:
-        (rows, start), last = _whitened(problem), {}
+        rows, start = _whitened(problem)
+        last: dict[str, Any] = {}
 
         def both(matrix: np.ndarray) -> tuple[float, Any]:
             if last.get("matrix") is not matrix:
@@ -120,7 +121,7 @@ def kmeans_faiss(problem: KmeansProblem) -> Run:
     def lloyd(start: np.ndarray, steps: int) -> np.ndarray:
         kmeans = faiss.Kmeans(start.shape[1], len(start), niter=steps, min_points_per_centroid=1)
         kmeans.train(problem.rows, init_centroids=start)
-        return kmeans.centroids
+        return np.asarray(kmeans.centroids)
 
     return _to_our_inertia(problem, lloyd)
 

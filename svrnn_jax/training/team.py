@@ -51,7 +51,8 @@ class Team:
                     convoy.change_members(len(items))
                 for item in items:
                     futures.append(pool.submit(job, item))
-                    futures[-1].add_done_callback(lambda _: convoy and convoy.change_members(-1))
+                    if convoy:
+                        futures[-1].add_done_callback(lambda _: convoy.change_members(-1))
                 for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
                     finished.result()
             except BaseException:
