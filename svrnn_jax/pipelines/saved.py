@@ -121,7 +121,9 @@ def _load_svrnn(folder: Path) -> Predictor:
     spec = description.specification
     check_names(spec)
     scales = {
-        name: {group: Scale._make(np.array(own, np.float32) for own in astuple(scale)) for group, scale in groups.items()}
+        name: {
+            group: Scale._make(np.array(own, np.float32) for own in astuple(scale)) for group, scale in groups.items()
+        }
         for name, groups in description.normalisation.items()
     }
     if description.shapes_for == _shapes_for(description):
