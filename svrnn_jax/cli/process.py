@@ -27,6 +27,8 @@ def join_hosts() -> None:
     if not address or jax.distributed.is_initialized():
         return
     count, index = (os.environ.get(name, "").strip() for name in ("SVRNN_HOSTS", "SVRNN_HOST"))
+    # With the cache on, two CPU hosts have hung in their collectives.
+    jax.config.update("jax_enable_compilation_cache", False)
     try:
         if address.lower() == "auto":
             jax.distributed.initialize()
