@@ -22,7 +22,7 @@ LABELLED = 4
 def routine(actions: list[str], rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int, str]]]:
     """Frames × joints × axes of somebody who stands between the actions, and each action's first and last frame."""
     edges = np.cumsum(rng.integers(15, 30, 2 * len(actions) + 1))
-    moves, frames = Moves.standing(edges[-1]), np.arange(edges[-1])
+    moves, frames = Moves.standing(int(edges[-1])), np.arange(edges[-1])
     spans = list(zip(edges[0:-1:2].tolist(), edges[1::2].tolist(), actions, strict=True))
     for start, end, action in spans:
         time = (frames - start) / (end - start)

@@ -38,6 +38,21 @@ def naming_full_disk(path: Path) -> Iterator[None]:
         raise
 
 
+def move(source: Path, target: Path) -> None:
+    """Put `source` in the place of `target`, in one step."""
+    with naming_open_file(target):
+        source.replace(target)
+
+
+@contextmanager
+def naming_open_file(path: Path) -> Iterator[None]:
+    """Explain a failure to replace or delete `path`, which Windows refuses while a program has it open."""
+    try:
+        yield
+    except PermissionError as error:
+        raise UserError(f"{path} is open in another program, or is read-only. Close it, and run this again.") from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if the block ends without an error."""
@@ -46,7 +61,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         with naming_full_disk(path):
             yield partial
-        partial.replace(path)
+        move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -3,17 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from tqdm import tqdm
 
-A = TypeVar("A")
-B = TypeVar("B")
 
-
-def each(function: Callable[[A], B], items: Sequence[A], doing: str) -> list[B]:
+def each[A, B](function: Callable[[A], B], items: Sequence[A], doing: str) -> list[B]:
     """In order, with a progress bar if it takes a while. The first failure stops the rest."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)) as pool:
         try:
             return list(tqdm(pool.map(function, items), doing, len(items), leave=False, delay=3, disable=None))
         finally:

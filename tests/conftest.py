@@ -1,17 +1,12 @@
 import gc
 import os
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 # The tests' programs are tiny, so optimising them costs more than it saves. Subprocesses inherit this.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
-if version("jaxlib").startswith("0.10."):
-    # These compile a third faster again, but XLA stops at a flag that it does not know.
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true"
-    os.environ["XLA_FLAGS"] += " --xla_cpu_parallel_codegen_split_count=1"
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import pickle
 import pkgutil
-import resource
 import statistics
 import sys
 import tempfile
@@ -106,5 +105,11 @@ def _turn() -> float:
 
 def _peak_megabytes() -> float:
     """Of the host's memory, imports and compilation included."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return peak / (2**20 if sys.platform == "darwin" else 2**10)

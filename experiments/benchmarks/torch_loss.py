@@ -102,7 +102,7 @@ class _Deferred(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        with torch.autocast("cuda", torch.bfloat16, enabled=gradient.is_cuda):
+        with torch.autocast("cuda", torch.bfloat16, enabled=gradient.is_cuda and torch.cuda.is_bf16_supported(False)):
             return (torch.stack(context.inputs).flatten(0, -2).T @ gradient.flatten(0, -2)).float(), None, None
 
 

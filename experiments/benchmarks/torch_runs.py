@@ -1,4 +1,4 @@
-"""PyTorch's side of the SVRNN's cases. On a GPU its products are bfloat16 in training, as ours are."""
+"""PyTorch's side of the SVRNN's cases. On a GPU that has bfloat16, its products use that in training, as ours are."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,7 @@ from experiments.benchmarks.torch_model import Network, State, with_other
 from experiments.benchmarks.torch_problem import FUTURES, OBSERVED, STEPS, Problem
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BFLOAT16 = DEVICE == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")
 
 
@@ -52,7 +53,7 @@ def _train(loss: Callable[..., Tensor], compiled: bool, problem: Problem) -> Run
 
     def step() -> Tensor:
         optimiser.zero_grad()
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=on_gpu, cache_enabled=not compiled):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=BFLOAT16, cache_enabled=not compiled):
             value = loss(network, steps, batch, draw_chance(network, batch))
         value.backward()
         clip(weights, settings["clip"], foreach=True)

@@ -1,5 +1,6 @@
 """How every command ends when something goes wrong."""
 
+import io
 import signal
 import sys
 from collections.abc import Iterator
@@ -20,6 +21,10 @@ def stop_on_sigterm() -> None:
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """Turn a user's mistake into one line and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows a pipe or a file would get a code page that lacks most letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     before = signal.getsignal(signal.SIGTERM)
     stop_on_sigterm()
     try:

@@ -78,7 +78,7 @@ def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, i
 def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str, int] | None = None) -> Store:
     slots = slots or entity_slots(schema, recordings)
     lengths = np.array([len(recording) for recording in recordings])
-    starts, total = np.cumsum(lengths) - lengths, lengths.sum() + 1
+    starts, total = np.cumsum(lengths) - lengths, int(lengths.sum()) + 1
     values = {}
     for kind in schema.types:
         shape = (slots[kind.name], kind.size)

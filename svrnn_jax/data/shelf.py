@@ -5,7 +5,7 @@ import mmap
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 
@@ -17,8 +17,6 @@ IN_MEMORY = 128 * 2**20
 _SECTION = 2**30
 """Many arrays share one mapping of this size, because each mapping holds a file open."""
 
-R = TypeVar("R", bound=Recording)
-
 
 class Shelf:
     """For the recordings of one stage. Its files are gone with the last array in them."""
@@ -27,7 +25,7 @@ class Shelf:
         self._taken, self._lock = 0, threading.Lock()
         self._section: tuple[BinaryIO, mmap.mmap] | None = None
 
-    def __call__(self, recording: R) -> R:
+    def __call__[R: Recording](self, recording: R) -> R:
         return replace(recording, values={name: self._kept(own) for name, own in recording.values.items()})
 
     def _kept(self, array: np.ndarray) -> np.ndarray:
@@ -46,7 +44,7 @@ class Shelf:
             return np.ndarray(array.shape, array.dtype, mapping, start)
 
 
-def shelved(recordings: Iterable[R]) -> list[R]:
+def shelved[R: Recording](recordings: Iterable[R]) -> list[R]:
     """Give it a generator, so that the recordings are never all in memory."""
     return list(map(Shelf(), recordings))
 

@@ -92,7 +92,7 @@ def shuffled(recording: Recording, segments: Sequence[Segment]) -> tuple[Recordi
     """The actions alone, end to end, in a random order that depends only on the recording's name."""
     order = [
         segments[index]
-        for index in np.random.default_rng(zlib.crc32(recording.name.encode())).permutation(len(segments))
+        for index in np.random.default_rng(zlib.crc32(recording.name.encode())).permutation(len(segments)).tolist()
     ]
     times = np.concatenate([np.arange(one.start, one.stop) for one in order])
     stops = np.cumsum([one.length for one in order]).tolist()

@@ -4,7 +4,7 @@ import ast
 import difflib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from ml_collections import ConfigDict
@@ -18,8 +18,6 @@ from svrnn_jax.pipelines.skeleton import Pipeline
 from svrnn_jax.pipelines.video.model import VideoRecipe
 from svrnn_jax.settings import Count, Settings, Size
 from svrnn_jax.training.update import Training
-
-S = TypeVar("S", bound=Settings)
 
 
 class Evaluation(Settings, frozen=True):
@@ -87,7 +85,7 @@ def read_config(config: ConfigDict) -> Experiment | VideoExperiment:
     return _checked(config, VideoExperiment) if "video" in config else _checked(config, Experiment)
 
 
-def with_changes(settings: S, changes: Mapping[str, Any]) -> S:
+def with_changes[S: Settings](settings: S, changes: Mapping[str, Any]) -> S:
     """`changes` has values, or their text, by names such as `training.steps`."""
     config = ConfigDict(msgspec.to_builtins(settings))
     for name, value in changes.items():
@@ -138,7 +136,7 @@ def read_variants(text: str, known: Sequence[str]) -> set[str]:
     return variants
 
 
-def _checked(config: ConfigDict, kind: type[S]) -> S:
+def _checked[S: Settings](config: ConfigDict, kind: type[S]) -> S:
     """Check the name, type and range of every field."""
     try:
         return msgspec.convert(config.to_dict(), kind)

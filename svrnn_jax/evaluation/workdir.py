@@ -52,7 +52,8 @@ def _held(workdir: Path, run: str, kind: type[Settings]) -> Iterator[None]:
     path = workdir / "config.json"
     workdir.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(workdir / ".lock").acquire(blocking=False)
+        # The file also marks the folder as a workdir, and Windows would delete it on release.
+        lock = FileLock(workdir / ".lock", preserve_lock_file=True).acquire(blocking=False)
     except Timeout as error:
         raise UserError(f"Another run is using {workdir}. Wait for it, or choose another --workdir.") from error
     with lock:

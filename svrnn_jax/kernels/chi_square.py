@@ -1,13 +1,11 @@
 """The χ² distance between histograms, in time that grows with their filled bins alone."""
 
-from typing import TypeAlias
-
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy.sparse import csr_array
 
-Histograms: TypeAlias = np.ndarray | csr_array
+type Histograms = np.ndarray | csr_array
 """Rows × bins, none of them negative."""
 _BINS, _PIECES, _COLUMNS = 64, 512, 128
 

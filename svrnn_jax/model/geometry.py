@@ -62,7 +62,7 @@ def hold_bones(
 def mirror_values(kind: EntityType, values: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
     """The mirror image, with left and right joints swapped. Plain features are left alone unless they have one."""
     if kind.skeleton is None:
-        return np.array([sign for _, sign in kind.mirror]) * _swap_sides(kind, values) if kind.mirror else values
+        return jnp.array([sign for _, sign in kind.mirror]) * _swap_sides(kind, values) if kind.mirror else values
     flipped = np.arange(kind.size) % kind.point_size == kind.skeleton.ground[0]
     return jnp.where(flipped, -1, 1) * _swap_sides(kind, values)
 

@@ -7,7 +7,7 @@ usual.
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -18,11 +18,10 @@ from jaxtyping import Array
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.products import product, through_transpose
 
-Carry = TypeVar("Carry")
 Body = Callable[[Model, Any, Any], tuple[Any, Any]]
 
 
-def scan(body: Body, model: Model, carry: Carry, inputs: Any, length: int | None = None) -> tuple[Carry, Any]:
+def scan[Carry](body: Body, model: Model, carry: Carry, inputs: Any, length: int | None = None) -> tuple[Carry, Any]:
     """`jax.lax.scan` of `body(model, carry, input)`, which must not close over anything that is being traced."""
     return _scan(body, length or len(jax.tree.leaves(inputs)[0]), model, carry, inputs)
 

@@ -12,10 +12,10 @@ from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.parts import Memory, Model, perceive
 from svrnn_jax.model.recurrence import scan
 from svrnn_jax.model.spec import Spec
-from svrnn_jax.model.step import Evidence, Imagined, State, Tree, explain, forget, generate, recur
+from svrnn_jax.model.step import Evidence, Imagined, State, explain, forget, generate, recur
 
 
-def a_frame_earlier(start: Tree, sequence: Tree, first: jax.Array) -> Tree:
+def a_frame_earlier[Tree](start: Tree, sequence: Tree, first: jax.Array) -> Tree:
     """`sequence` delayed by one frame behind `start`, and zero where a recording begins."""
     return forget(first, jax.tree.map(lambda head, rest: jnp.concatenate([head[None], rest[:-1]]), start, sequence))
 

@@ -1,7 +1,7 @@
 """One frame of one scene: `step` takes in a recorded frame, and `generate` makes one up."""
 
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -38,8 +38,6 @@ from svrnn_jax.model.parts import (
     select,
 )
 from svrnn_jax.model.spec import Spec
-
-Tree = TypeVar("Tree")
 
 
 class State(NamedTuple):
@@ -161,7 +159,7 @@ def next_beliefs(model: Model, state: State) -> Arrays:
     return expect(model, recall(model.spec, state.memory, present), present, None, Noise()).labels
 
 
-def forget(first: Array, past: Tree) -> Tree:
+def forget[Tree](first: Array, past: Tree) -> Tree:
     """Zero `past` where a recording starts."""
     return select(first, jax.tree.map(jnp.zeros_like, past), past)
 

@@ -42,12 +42,13 @@ def learning_curve(title: str, folds: Mapping[str, np.ndarray], legend: bool) ->
 
 @matplotlib.rc_context(_STYLE)
 def confusion(counts: np.ndarray, classes: Sequence[str]) -> str:
-    figure = Figure(figsize=np.array([5, 4.4]) * max(len(classes) / 14, 1))
+    growth = max(len(classes) / 14, 1)
+    figure = Figure(figsize=(5 * growth, 4.4 * growth))
     axes = figure.subplots()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(*2 * [np.arange(len(classes))], shares, cmap="Blues", vmin=0, vmax=1)
     size = 10 if counts.max() < 1000 else 8
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size)
     axes.set_xticks(range(len(classes)), classes, rotation=40, ha="right")

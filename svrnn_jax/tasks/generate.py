@@ -64,7 +64,7 @@ def synthesise(
     """`samples` futures of each recording, steered to the class in `labels` at each level that is named there."""
     watch_key, imagine_key = jax.random.split(key)
     # A loop of small products keeps one core busy, so on the CPU each core gets a share of the futures.
-    shares = min(os.cpu_count() or 1, -(-samples // _SHARE)) if jax.default_backend() == "cpu" else 1
+    shares = min(os.process_cpu_count() or 1, -(-samples // _SHARE)) if jax.default_backend() == "cpu" else 1
     numbered = list(np.arange(-(-samples // shares) * shares).reshape(shares, -1))
 
     def sample(*inputs: Any) -> Arrays:

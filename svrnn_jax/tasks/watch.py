@@ -82,7 +82,7 @@ def watch(
     lanes = min(LANES, room, 1 << (len(recordings) - 1).bit_length())
     shapes = _state_shapes(model.spec, tuple(slots.items()))
     for indices in np.split(order, range(lanes, len(order), lanes)):
-        store = make_store(schema, [recordings[index] for index in indices], slots)
+        store = make_store(schema, [recordings[index] for index in indices.tolist()], slots)
         rows = np.arange(lanes) % len(indices)
         blank = jax.tree.map(lambda leaf: np.zeros((len(passes.mirrored), lanes, *leaf.shape), leaf.dtype), shapes)
         state, chunks = blank, []

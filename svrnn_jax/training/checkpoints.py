@@ -14,7 +14,6 @@ import orbax.checkpoint as ocp
 
 from svrnn_jax.errors import UserError
 from svrnn_jax.storage import unwritable
-from svrnn_jax.training.hosts import Tree
 
 # Orbax coordinates a save through state that the whole process shares, so saves from two threads corrupt each other.
 _ONE_AT_A_TIME = threading.Lock()
@@ -36,7 +35,7 @@ def save_tree(path: Path, tree: object) -> None:
         raise unwritable(path, getattr(error, "strerror", None) or "writing failed") from error
 
 
-def restore_tree(path: Path, like: Tree, remedy: str) -> Tree:
+def restore_tree[Tree](path: Path, like: Tree, remedy: str) -> Tree:
     """NumPy arrays shaped like those of `like`."""
     target = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape), like)
     try:

@@ -1,13 +1,10 @@
 """What several hosts have to agree on. With one host, none of this costs anything."""
 
 import hashlib
-from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
-
-Tree = TypeVar("Tree")
 
 
 def is_leader() -> bool:
@@ -15,7 +12,7 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def from_leader(tree: Tree) -> Tree:
+def from_leader[Tree](tree: Tree) -> Tree:
     return multihost_utils.broadcast_one_to_all(jax.device_get(tree)) if jax.process_count() > 1 else tree
 
 

@@ -9,7 +9,6 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from svrnn_jax.model.features import Observation, target_unit
 from svrnn_jax.model.geometry import as_values, length
 from svrnn_jax.model.parts import Model
-from svrnn_jax.model.step import Tree
 
 Distance = Literal["point", "entity"]
 """The distance of each joint or plain value, in typical changes per frame; or of all of an entity's values at once,
@@ -35,7 +34,7 @@ class Sum(NamedTuple):
         return self.total.sum() / jnp.maximum(self.weight.sum(), 1)
 
 
-def at(tree: Tree, index: Array | int | slice) -> Tree:
+def at[Tree](tree: Tree, index: Array | int | slice) -> Tree:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 

@@ -6,8 +6,6 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from svrnn_jax.training.hosts import Tree
-
 
 class Shardings(NamedTuple):
     replicated: NamedSharding
@@ -27,6 +25,6 @@ def own_rows(rows: int) -> range:
     return range(each * before, each * (before + jax.local_device_count()))
 
 
-def spread(tree: Tree, sharding: NamedSharding) -> Tree:
+def spread[Tree](tree: Tree, sharding: NamedSharding) -> Tree:
     """From this host's part of each array."""
     return jax.make_array_from_process_local_data(sharding, jax.device_get(tree))

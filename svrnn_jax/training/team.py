@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 import jax
 from tqdm import tqdm
@@ -14,8 +15,6 @@ from svrnn_jax.errors import UserError
 from svrnn_jax.training.convoy import Convoy
 from svrnn_jax.training.hosts import is_leader
 
-A = TypeVar("A")
-B = TypeVar("B")
 _AT_ONCE = "8"
 
 
@@ -38,12 +37,12 @@ class Team:
 
         return {"progress": report, "convoy": self._convoy}
 
-    def run(self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    def run[A, B](self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
         # A convoy's size is compiled in, so its jobs start in waves.
         size = self._at_once if self._convoy else len(items)
-        return [one for start in range(0, len(items), size) for one in self._wave(job, items[start : start + size])]
+        return [result for wave in batched(items, size, strict=False) for result in self._wave(job, wave)]
 
-    def _wave(self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    def _wave[A, B](self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
         with ThreadPoolExecutor(self._at_once) as pool:
             futures = []
             try:
@@ -53,8 +52,12 @@ class Team:
                     futures.append(pool.submit(job, item))
                     if convoy:
                         futures[-1].add_done_callback(lambda _: convoy.change_members(-1))
-                for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    finished.result()
+                running = set(futures)
+                while running:
+                    # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+                    finished, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
             except BaseException:
                 self._stop.set()
                 if self._convoy:

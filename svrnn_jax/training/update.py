@@ -1,5 +1,6 @@
 """The training settings, and the compiled update that takes several steps for each dispatch."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 
 from svrnn_jax.data.batching import Frame, Packing
+from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.settings import Amount, Count, Positive, Settings, Size
 from svrnn_jax.training.augmentation import Augmentation, augment
@@ -46,7 +48,7 @@ class Training(Settings, frozen=True):
     objective: Objective = Objective()
     optimiser: Optimiser = Optimiser()
     products: Literal["auto", "bfloat16", "float32"] = "auto"
-    """The precision of the operands of matrix products. Sums and state stay float32. "auto" is bfloat16 on a GPU."""
+    """The precision of the operands of matrix products. Sums and state stay float32. See `matmul_precision`."""
     steps_per_dispatch: Size = 10
     checkpoint_steps: Size = 500
     self_training: Count = 0
@@ -100,6 +102,25 @@ def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformat
     return optax.chain(clip(settings.clip), optax.adamw(schedule, weight_decay=settings.weight_decay, mask=matrices))
 
 
+def matmul_precision(products: str, devices: Sequence[Any]) -> str:
+    """Choose JAX's precision of matrix products for these devices.
+
+    Args:
+        products: "float32", "bfloat16", or "auto", which is bfloat16 if every device is a GPU that has it.
+        devices: as from `jax.devices()`.
+    """
+    gpus = [device for device in devices if device.platform == "gpu"]
+    # NVIDIA has bfloat16 from compute capability 8.0. AMD's GPUs give a name in its place, such as "gfx90a".
+    majors = [device.compute_capability.partition(".")[0] for device in gpus]
+    too_old = any(major.isdecimal() and int(major) < 8 for major in majors)
+    if products == "bfloat16" and too_old:
+        raise UserError(
+            "config.training.products: bfloat16 needs a GPU of compute capability 8.0 or more. Use auto or float32."
+        )
+    use_bfloat16 = products == "bfloat16" or (products == "auto" and bool(gpus) and not too_old)
+    return "BF16_BF16_F32" if use_bfloat16 else "float32"
+
+
 @partial(jax.jit, static_argnums=0)
 def initial_train_state(stage: Stage, model: Model) -> TrainState:
     settings = stage.settings
@@ -114,8 +135,7 @@ def train_step(stage: Stage, key: PRNGKeyArray, state: TrainState, batch: Frame)
     augment_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
     augment_row = partial(augment, model.spec.schema, settings.augmentation)
     batch = jax.vmap(augment_row)(jax.random.split(augment_key, len(batch.first)), batch)
-    narrow = settings.products == "bfloat16" or (settings.products == "auto" and jax.default_backend() == "gpu")
-    with jax.default_matmul_precision("BF16_BF16_F32" if narrow else "float32"):
+    with jax.default_matmul_precision(matmul_precision(settings.products, jax.devices())):
         gradients, terms = jax.grad(
             lambda params: stage.loss(replace(model, params=model.params | params), loss_key, batch), has_aux=True
         )(trained)

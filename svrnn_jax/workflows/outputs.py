@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from svrnn_jax.data.walk import LEDGER, RESULTS
 from svrnn_jax.errors import UserError
-from svrnn_jax.storage import write_text
+from svrnn_jax.storage import move, naming_open_file, write_text
 
 
 def check_results(folder: Path, flag: str, inputs: Sequence[str] = (), names: Sequence[str] = ()) -> None:
@@ -46,10 +46,11 @@ def writing_results(folder: Path, flag: str) -> Iterator[Path]:
             # Both are on record while the files move, so that a kill leaves none that looks edited.
             _write_ledger(folder, _ledger(folder) | new)
             for name in set(_present(folder, ())) - set(names):
-                (folder / name).unlink()
+                with naming_open_file(folder / name):
+                    (folder / name).unlink()
             for name in names:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (staging / name).replace(folder / name)
+                move(staging / name, folder / name)
             _write_ledger(folder, new)
         finally:
             shutil.rmtree(staging, ignore_errors=True)

@@ -19,7 +19,7 @@ Example = dict[str, Any]
 class FileBuilder(tfds.core.GeneratorBasedBuilder):
     """A builder over text files that have been found already. Call `download_and_prepare`, then `as_data_source`."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     CREDIT: ClassVar[str]
 
     def __init__(self, files: dict[str, Source], **kwargs: Any) -> None:
@@ -29,7 +29,8 @@ class FileBuilder(tfds.core.GeneratorBasedBuilder):
         for key, file in sorted(files.items()):
             digest.update(f"{key}\0{file.text}\0".encode())
         kwargs.setdefault("data_dir", cache_dir() / "tfds" / digest.hexdigest()[:16])
-        super().__init__(file_format="array_record", **kwargs)
+        # ArrayRecord, the other format that needs no TensorFlow, has no build for Windows.
+        super().__init__(file_format="parquet", **kwargs)
 
     def features(self) -> dict[str, Any]:
         """The features of an example, apart from its name."""

@@ -54,7 +54,7 @@ class Cad120(FileBuilder):
         url: where to download from.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     CREDIT = "Koppula, Gupta and Saxena, IJRR 2013"
 
     def __init__(self, source: Path | None = None, url: str = URL, **kwargs: Any) -> None:

@@ -27,7 +27,7 @@ class CmuMocap(MocapBuilder):
         url: where to download from.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     TITLE = "CMU motion capture"
     CREDIT = (
         "from mocap.cs.cmu.edu, created with funding from NSF EIA-0196217; split by Li, Zhang, Lee and Lee, CVPR 2018"

@@ -34,7 +34,7 @@ class H36m(MocapBuilder):
         source: the folder that holds `h36m/`.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     TITLE = "Human3.6M"
     CREDIT = "Ionescu, Papava, Olaru and Sminchisescu, TPAMI 2014"
     ACTIONS = (

@@ -42,7 +42,7 @@ class Sbu(FileBuilder):
         url: where to download from.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     CREDIT = "Yun, Honorio, Chattopadhyay, Berg and Samaras, CVPR Workshops 2012"
 
     def __init__(self, source: Path | None = None, url: str = URL, **kwargs: Any) -> None:

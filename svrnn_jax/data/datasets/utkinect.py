@@ -36,7 +36,7 @@ class Utkinect(FileBuilder):
         url: where to download from.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     CREDIT = "Xia, Chen and Aggarwal, CVPR Workshops 2012"
 
     def __init__(self, source: Path | None = None, url: str = URL, **kwargs: Any) -> None:

@@ -20,9 +20,11 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
     """By name in lower case. The one array of a `.npy` file is "points", and is mapped."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if not isinstance(loaded, np.ndarray):
+        if isinstance(loaded, np.ndarray):
+            return {"points": loaded}
+        with loaded:
             check_unpacked(str(path), sum(member.file_size for member in loaded.zip.infolist()))
-        return {"points": loaded} if isinstance(loaded, np.ndarray) else {k.lower(): v for k, v in loaded.items()}
+            return {name.lower(): array for name, array in loaded.items()}
     except UserError:
         raise
     except Exception as error:  # A damaged header or archive raises any of a dozen kinds.

@@ -51,9 +51,10 @@ def read_paths(paths: Sequence[Path], least_confidence: float) -> list[Reading]:
     listed = [one for _, one in found.values()]
     if len({one.name for one in listed}) < len(listed) and len(paths) > 1:
         homes = [Path(os.path.abspath(path if path.is_dir() else path.parent)) for path, _ in found.values()]  # noqa: PTH100
-        top = os.path.commonpath(homes)
+        # Folders on two of Windows' drives have no path in common.
+        top = os.path.commonpath(homes) if len({home.anchor for home in homes}) == 1 else None
         listed = [
-            one._replace(name=(home.relative_to(top) / one.name).as_posix())
+            one._replace(name=(home.relative_to(top or home.anchor) / one.name).as_posix())
             for home, one in zip(homes, listed, strict=True)
         ]
     for name in (name for name, count in Counter(one.name for one in listed).items() if count > 1):

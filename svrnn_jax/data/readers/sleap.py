@@ -26,7 +26,7 @@ def read_analysis(path: Path) -> Detections:
             check_values(str(path), max(getattr(own, "size", 0) or 0 for own in file.values()))
             points, scores = np.transpose(file["tracks"], axes).astype(float), None
             if "point_scores" in file:
-                scores = np.transpose(file["point_scores"], np.argsort(np.argsort(axes[:3])))
+                scores = np.transpose(file["point_scores"], np.argsort(np.argsort(axes[:3])).tolist())
             joints, tracks = ([name.decode() for name in file[key]] for key in ("node_names", "track_names"))
             bones = [(int(start), int(end)) for start, end in file.get("edge_inds", ())]
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:

@@ -80,7 +80,7 @@ def image_frames(files: Sequence[Path]) -> Iterator[Still]:
     marks = [numbered(path)[1] for path in files]
     values = np.array([float(mark) for mark in marks])
     if (np.diff(values) <= 0).any():
-        first = np.flatnonzero(np.diff(values) <= 0)[0]
+        first = int(np.flatnonzero(np.diff(values) <= 0)[0])
         raise UserError(f"{files[first]} and {files[first + 1].name} are the same frame. Remove one.")
     timed = any("." in mark for mark in marks)
     for path, mark, value in zip(files, marks, values, strict=True):
