@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tqdm import tqdm
 
 
-def each[A, B](function: Callable[[A], B], items: Sequence[A], doing: str) -> list[B]:
+def parallel_map[A, B](function: Callable[[A], B], items: Sequence[A], doing: str) -> list[B]:
     """In order, with a progress bar if it takes a while. The first failure stops the rest."""
     with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)) as pool:
         try:

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import log_softmax, logsumexp, softmax
 
 from svrnn_jax import losses, read
-from svrnn_jax.data.labels.files import read_labels
+from svrnn_jax.data.io.labels.files import read_labels
 from svrnn_jax.data.segments import UNKNOWN, Segment, frame_labels, runs
 from svrnn_jax.errors import UserError
 from svrnn_jax.tasks.detect import steady_labels

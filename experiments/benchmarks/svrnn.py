@@ -22,7 +22,7 @@ from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec, TypeSpec
 from svrnn_jax.pipelines.live import make_streaming
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.training.update import Stage, Training, initial_train_state, train_steps
 
 

@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.api.evaluate import evaluate
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.evaluate import evaluate
 
     set_up_process()
     print(evaluate(**given(arguments, "model", "data", "labels", "out", "gaps", "fps", "up")).text)

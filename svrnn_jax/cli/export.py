@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.api.export import export
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.export import export
 
     set_up_process()
     print(export(**given(arguments, "model", "out", "entities")))

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.api.generate import generate
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.generate import generate
 
     set_up_process()
     names = ("model", "data", "observe", "frames", "samples", "label", "given", "seed", "out", "fps", "up")

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from svrnn_jax.workflows.inspect import inspect
+    from svrnn_jax.api.inspect import inspect
 
     print(inspect(**given(arguments, "data", "labels", "out", "gaps", "fps", "confidence")).text)
     if arguments.out:

@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.api.predict import predict
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.predict import predict
 
     set_up_process()
     print(predict(**given(arguments, "model", "data", "out", "ahead", "fps", "up")).text)

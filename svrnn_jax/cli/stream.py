@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import jax
 
+    from svrnn_jax.api.stream import Stream, answers
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.stream import Stream, answers
 
     set_up_process()
     # Handing so small a step to another thread takes longer than the step.

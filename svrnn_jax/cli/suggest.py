@@ -12,8 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from svrnn_jax.api.suggest import suggest
     from svrnn_jax.cli.process import set_up_process
-    from svrnn_jax.workflows.suggest import suggest
 
     set_up_process()
     print(suggest(**given(arguments, "model", "data", "labels", "count", "out", "gaps", "fps", "up")).text)

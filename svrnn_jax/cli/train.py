@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
         workdir = arguments.workdir or configs.default_workdir(*config)
         run_config(*config, arguments.flags, workdir, arguments.data_dir)
         return
-    from svrnn_jax.workflows.train import train
+    from svrnn_jax.api.train import train
 
     set_up_process()
     join_hosts()

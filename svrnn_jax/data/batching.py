@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svrnn_jax.data.memmap import concatenate_blocks
 from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend
 from svrnn_jax.data.segments import runs
-from svrnn_jax.data.shelf import end_to_end
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
 
@@ -83,7 +83,7 @@ def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str,
     for kind in schema.types:
         shape = (slots[kind.name], kind.size)
         blocks = (_padded(one.values.get(kind.name), len(one), shape) for one in recordings)
-        values[kind.name] = end_to_end(chain(blocks, [_padded(None, 1, shape)]), (total, *shape))
+        values[kind.name] = concatenate_blocks(chain(blocks, [_padded(None, 1, shape)]), (total, *shape))
     labels = {
         level.name: np.full((total, slots[level.entity_type] if level.entity_type else 1), UNKNOWN, np.int32)
         for level in schema.levels

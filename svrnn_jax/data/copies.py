@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from svrnn_jax.data.anatomy import mean, median
+from svrnn_jax.data.missing import nanmean, nanmedian
 from svrnn_jax.data.names import folded
-from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.recording import Recording
 
 _EXTENSION = r"\.(mp4|avi|mov|mkv|mpe?g|m4v|wmv|webm|mts|wav|csv|tsv|txt|npy|npz|bvh|h5|slp|mat|skeleton|eaf|xlsx)"
 _SUFFIX = re.compile(
@@ -26,7 +26,7 @@ def stem(name: str) -> str:
     return _SUFFIX.sub("", name).rstrip("_") or name
 
 
-def kin(readings: Sequence[Reading], by_subject: bool) -> np.ndarray:
+def related_groups(readings: Sequence[Recording], by_subject: bool) -> np.ndarray:
     """A group for each reading, which it shares with its copies and perhaps with its subjects' other readings."""
     # Imported late, because prediction never needs them.
     from scipy.sparse import coo_array
@@ -38,7 +38,7 @@ def kin(readings: Sequence[Reading], by_subject: bool) -> np.ndarray:
     return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(readings),) * 2), False)[1]
 
 
-def _copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
+def _copy_pairs(readings: Sequence[Recording]) -> Iterator[tuple[int, int]]:
     """Indices of files with one `stem`, or with nearly the same values."""
     first: dict[str, int] = {}
     shapes = defaultdict(list)
@@ -48,11 +48,11 @@ def _copy_pairs(readings: Sequence[Reading]) -> Iterator[tuple[int, int]]:
         values = next(iter(reading.values.values()))
         shapes[values.shape].append((index, values[:: -(-len(values) // 64)]))
     for alike in shapes.values():
-        alike.sort(key=lambda one: np.nan_to_num(median(one[1])))
+        alike.sort(key=lambda one: np.nan_to_num(nanmedian(one[1])))
         for place, (index, sample) in enumerate(alike[:-1]):
-            movement = mean(np.abs(sample - mean(sample, 0)))
+            movement = nanmean(np.abs(sample - nanmean(sample, 0)))
             for other, compared in alike[place + 1 : place + 1 + _NEIGHBOURS]:
                 # The median forgives a filter's corrections, and the mean is not fooled by a shared background.
                 gaps = np.abs(sample - compared)
-                if median(gaps) < _ALIKE * movement and mean(gaps) < 4 * _ALIKE * movement:
+                if nanmedian(gaps) < _ALIKE * movement and nanmean(gaps) < 4 * _ALIKE * movement:
                     yield index, other

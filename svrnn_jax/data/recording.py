@@ -1,12 +1,16 @@
-"""A recording, and the schema that says what its numbers mean."""
+"""A recording, the schema that says what its numbers mean, and a data set of recordings."""
 
+import hashlib
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from svrnn_jax.data.footage import SKELETON, THUMBNAIL, Footage
 from svrnn_jax.data.rig import Rig
 from svrnn_jax.data.segments import UNKNOWN, Segment
 from svrnn_jax.errors import UserError
@@ -14,6 +18,16 @@ from svrnn_jax.settings import Settings
 
 BACKGROUND = "none"
 """The class that says that nothing is happening."""
+DEFAULT_LEVEL = "action"
+BODY, SIGNALS = "body", "signals"
+"""The entity types of a recording from a file: its joints, and its plain features. Both have the same entities."""
+MIN_CONFIDENCE = 0.2
+"""By default, a joint that a tracker is less sure of is missing."""
+
+Up = Literal["x", "y", "z", "-x", "-y", "-z", "none"]
+"""The axis that points up. A view from above has none."""
+Gaps = Literal["none", "unlabelled"]
+"""What the frames between labels are: the class `BACKGROUND`, or not looked at."""
 
 
 class Skeleton(Settings, frozen=True):
@@ -43,7 +57,7 @@ class EntityType(Settings, frozen=True):
 
     @property
     def point_size(self) -> int:
-        """How many values are seen, missed and measured together."""
+        """The number of values that are seen or missing together: a joint's coordinates, or 1."""
         return self.skeleton.dimensions if self.skeleton else 1
 
 
@@ -66,7 +80,7 @@ class Schema(Settings, frozen=True):
     def __post_init__(self) -> None:
         owners: dict[str, str | None] = {}
         for level in self.levels:
-            if level.entity_type not in (None, *(kind.name for kind in self.types)):
+            if level.entity_type not in (None, *(entity_type.name for entity_type in self.types)):
                 raise ValueError(f'Level "{level.name}" belongs to "{level.entity_type}", which is not an entity type')
             if level.parent and owners.get(level.parent, "") not in (None, level.entity_type):
                 raise ValueError(f'The parent of "{level.name}" must be an earlier level of its type or of the scene')
@@ -74,15 +88,17 @@ class Schema(Settings, frozen=True):
 
     @property
     def parents(self) -> dict[str, str]:
+        """The name of each child level's parent."""
         return {level.name: level.parent for level in self.levels if level.parent}
 
     def check(self, recording: "Recording") -> None:
-        """Refuse a recording that does not fit."""
+        """Raise `UserError` if the recording's values or labels do not fit this schema."""
         if not len(recording):
             raise UserError(f'Recording "{recording.name}" has no frames. Leave it out.')
         found = {name: values.shape for name, values in recording.values.items()}
         needed = {
-            kind.name: (len(recording), len(recording.entities.get(kind.name, ())), kind.size) for kind in self.types
+            entity_type.name: (len(recording), len(recording.entities.get(entity_type.name, ())), entity_type.size)
+            for entity_type in self.types
         }
         if found != needed:
             raise UserError(
@@ -98,13 +114,47 @@ class Schema(Settings, frozen=True):
                 )
 
 
+PICTURE = EntityType("picture", THUMBNAIL[0] * THUMBNAIL[1])
+"""The `values` of a video are thumbnails. They tell copies apart, and the plain baseline reads them."""
+
+
+class Annotation(NamedTuple):
+    """One label as a file gives it, before it is applied to frames."""
+
+    place: str
+    """The file and line, for messages."""
+    recording: str
+    label: str
+    start: float | None = None
+    end: float | None = None
+    """Frame numbers with the end included, or seconds with it excluded. None is the recording's own start or end."""
+    seconds: bool = False
+    level: str = DEFAULT_LEVEL
+    entity: str = ""
+    subject: str = ""
+    fps: float | None = None
+    aliases: tuple[str, ...] = ()
+    """Other names to try if `recording` fits none, such as that of the labels file."""
+    suggested: bool = False
+    """From a file of `svrnn suggest`, which says nothing of the frames around its stretches."""
+
+    @property
+    def source(self) -> str:
+        """The file, without the line."""
+        return re.sub(r', (line \d+|frame -?\d+|tier ".*)$', "", self.place)
+
+
 @dataclass(frozen=True)
 class Recording:
-    """One scene over time."""
+    """One scene over time: poses, sensor values or video, with any labels.
+
+    One that names its `joints` or `columns`, as every file's does, is raw: it has its own units, axes and rate, and a
+    model's preprocessor converts it. One without names is taken to be in the model's layout already.
+    """
 
     name: str
     frames: Int[np.ndarray, "time"]
-    """The recording's own frame numbers."""
+    """The recording's own frame numbers, rising."""
     values: dict[str, Float[np.ndarray, "time entities size"]]
     """By entity type. NaN is a missing value, and an entity with no values is absent from that frame."""
     entities: dict[str, tuple[str, ...]]
@@ -115,45 +165,129 @@ class Recording:
     """Who was recorded, for splitting."""
     times: Float[np.ndarray, "time"] | None = None
     """In seconds, where they are known."""
+    place: str = ""
+    """The file, for messages."""
+    format: str = ""
+    joints: tuple[str, ...] = ()
+    """The names of the joints in `values[BODY]`."""
+    columns: tuple[str, ...] = ()
+    """The names of the plain features in `values[SIGNALS]`."""
+    bones: tuple[tuple[int, int], ...] = ()
+    up: Up | None = None
+    """The vertical axis, if the format fixes it."""
+    declared_up: Up | None = None
+    """The vertical axis, if the user gave it. It overrides `up` and what the poses show."""
+    annotations: tuple[Annotation, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was read."""
+    conversion: np.ndarray | None = None
+    footage: dict[str, Footage] = field(default_factory=dict)
+    """For video: the pictures, by modality."""
+    skeleton: "Recording | None" = None
+    """For video: poses that were recorded with it, at their own frames."""
+    skeleton_rows: Int[np.ndarray, "time"] | None = None
+    """The row of `skeleton` at each frame."""
 
     def __len__(self) -> int:
         return len(self.frames)
 
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return replace(
+            self,
+            frames=self.frames[rows],
+            times=None if self.times is None else self.times[rows],
+            values={name: values[rows] for name, values in self.values.items()},
+            labels={name: labels[rows] for name, labels in self.labels.items()},
+            footage={name: footage.take(rows) for name, footage in self.footage.items()},
+            skeleton_rows=None if self.skeleton_rows is None else self.skeleton_rows[rows],
+        )
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it names its joints or columns, and so goes through a preprocessor."""
+        return bool(self.joints or self.columns)
+
+    @property
+    def is_video(self) -> bool:
+        """Whether it has pictures."""
+        return bool(self.footage)
+
     @property
     def is_labelled(self) -> bool:
-        return any((own != UNKNOWN).any() for own in self.labels.values())
+        """Whether any frame has a label."""
+        return any((labels != UNKNOWN).any() for labels in self.labels.values())
 
     @property
     def is_clip(self) -> bool:
         """Whether each of its labels holds from its first frame to its last."""
-        return all((own == own[0]).all() for own in self.labels.values())
+        return all((labels == labels[0]).all() for labels in self.labels.values())
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nobody is seen in any frame."""
+        return not any(np.isfinite(values).any() for values in self.values.values())
+
+    @property
+    def entity_names(self) -> tuple[str, ...]:
+        """The entities of its first type. In a recording from a file, these are all."""
+        return next(iter(self.entities.values()))
+
+    @property
+    def points(self) -> Float[np.ndarray, "time entities joints axes"]:
+        """The positions of the named joints."""
+        if not self.joints:
+            return np.zeros((len(self), len(self.entity_names), 0, 0))
+        return self.values[BODY].reshape(len(self), len(self.entity_names), len(self.joints), -1)
+
+    @property
+    def signals(self) -> Float[np.ndarray, "time entities columns"]:
+        """The values of the named plain features."""
+        return self.values.get(SIGNALS, np.zeros((len(self), len(self.entity_names), 0)))
+
+    @property
+    def fps(self) -> float | None:
+        """Rows a second, if it has times."""
+        return 1 / usual_step(self.times) if self.times is not None and len(self) > 1 else None
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest that is the same for the file under another name, or with its columns in another order."""
+        values = np.sort(next(iter(self.values.values()))[:: math.ceil(len(self) / 256)], axis=None)
+        return hashlib.sha256(values.astype(np.float32).tobytes()).hexdigest()[:12]
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        """For video: the kinds of pictures, and `SKELETON` if it has one."""
+        return tuple(self.footage) if self.skeleton is None else (*self.footage, SKELETON)
+
+    @property
+    def poses(self) -> "Recording":
+        """For video with a skeleton: that skeleton at the video's frames, with its name and labels."""
+        assert self.skeleton is not None and self.skeleton_rows is not None
+        timed = replace(self.skeleton[self.skeleton_rows], frames=self.frames, times=self.times)
+        return replace(timed, name=self.name, labels=self.labels, subjects=self.subjects, declared_up=self.declared_up)
+
+    def at_rate(self, fps: float | None) -> Self:
+        """Give it times from its frame numbers and `fps`, unless it has its own."""
+        return replace(self, times=self.frames / fps) if fps and self.times is None else self
 
     def holders(self, level: Level) -> tuple[str, ...]:
-        """The names of the entities that have a label at this level. The scene's name is empty."""
+        """Name the entities that have a label at this level. The scene's name is empty."""
         return self.entities.get(level.entity_type, ()) if level.entity_type else ("",)
 
     def present(self, level: Level) -> Bool[np.ndarray, "time entities"]:
-        """In which frames each of the `holders` is there."""
+        """Find the frames in which each of the `holders` is seen."""
         if level.entity_type:
             return np.isfinite(self.values[level.entity_type]).any(axis=-1)
         return np.any([np.isfinite(values).any(axis=(1, 2)) for values in self.values.values()], axis=0)[:, None]
 
-    def only(self, *entities: str) -> "Recording":
-        """The recording with every other entity absent."""
+    def only(self, *entities: str) -> Self:
+        """Keep the values of these entities, and make every other one absent."""
         known = [entity for names in self.entities.values() for entity in names]
-        for unknown in (entity for entity in entities if entity not in known):
-            raise UserError(f'Recording "{self.name}" has no entity "{unknown}". Use one of: {", ".join(known)}.')
+        if unknown := [entity for entity in entities if entity not in known]:
+            raise UserError(f'Recording "{self.name}" has no entity "{unknown[0]}". Use one of: {", ".join(known)}.')
         kept = {name: np.isin(names, entities)[:, None] for name, names in self.entities.items()}
-        return replace(self, values={name: np.where(kept[name], own, np.nan) for name, own in self.values.items()})
-
-    def __getitem__(self, span: slice | np.ndarray) -> Self:
-        return replace(
-            self,
-            frames=self.frames[span],
-            times=None if self.times is None else self.times[span],
-            values={name: values[span] for name, values in self.values.items()},
-            labels={name: labels[span] for name, labels in self.labels.items()},
-        )
+        return replace(self, values={name: np.where(kept[name], self.values[name], np.nan) for name in self.values})
 
 
 @dataclass(frozen=True)
@@ -194,3 +328,12 @@ def smooth(recording: Recording, window: int) -> Recording:
         return np.divide(total, count, out=np.full_like(total, np.nan), where=seen)
 
     return replace(recording, values={name: trailing_mean(values) for name, values in recording.values.items()})
+
+
+def usual_step(clock: np.ndarray) -> float:
+    """Find the usual gap between frame numbers or times. Dropped frames do not count, and jitter averages out."""
+    steps = np.diff(clock)
+    if not len(steps):
+        return 1.0
+    middle = np.sort(steps)[(len(steps) - 1) // 2]
+    return float(np.mean(steps[np.abs(steps - middle) < 0.45 * middle]))

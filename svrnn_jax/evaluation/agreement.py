@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Level
+from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Level, Recording
 from svrnn_jax.data.segments import runs
 from svrnn_jax.evaluation.metrics import Scores, match_segments
 from svrnn_jax.pipelines.calibration import Calibration, fit_temperature
@@ -28,7 +27,7 @@ class Agreement(NamedTuple):
 
 
 class _Case(NamedTuple):
-    reading: Reading
+    reading: Recording
     truth: Int[np.ndarray, "time"]
     line: Timeline | None
 
@@ -40,7 +39,7 @@ class _Case(NamedTuple):
         return full
 
 
-def compare(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]) -> Agreement | None:
+def compare(level: Level, readings: Sequence[Recording], lines: Sequence[Timeline]) -> Agreement | None:
     """Over the labelled frames. `level` has the model's classes, then any that only the labels have."""
     cases, count = list(_cases(level, readings, lines)), len(level.classes)
     if not cases:
@@ -63,7 +62,7 @@ def compare(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]
 
 
 def compare_all(
-    levels: Sequence[Level], readings: Sequence[Reading], methods: Mapping[str, Sequence[Timeline]]
+    levels: Sequence[Level], readings: Sequence[Recording], methods: Mapping[str, Sequence[Timeline]]
 ) -> dict[str, list[Agreement]]:
     """For each method, the levels that have labels."""
     return {name: [one for level in levels if (one := compare(level, readings, own))] for name, own in methods.items()}
@@ -84,7 +83,7 @@ def named_scores(agreements: Sequence[Agreement], several: bool) -> Scores:
     return {name: float(np.mean(values)) for name, values in means.items() if values} | own
 
 
-def calibrate(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]) -> Calibration:
+def calibrate(level: Level, readings: Sequence[Recording], lines: Sequence[Timeline]) -> Calibration:
     """From the timelines of an uncalibrated model, on readings that it did not train on."""
     cases = [case for case in _cases(level, readings, lines) if case.line]
     held = [(case.line, case.truth[case.line.rows]) for case in cases if case.line]
@@ -99,7 +98,7 @@ def calibrate(level: Level, readings: Sequence[Reading], lines: Sequence[Timelin
     return Calibration(frames, fit_temperature(clips, labels, len(labels)))
 
 
-def _cases(level: Level, readings: Sequence[Reading], lines: Sequence[Timeline]) -> Iterator[_Case]:
+def _cases(level: Level, readings: Sequence[Recording], lines: Sequence[Timeline]) -> Iterator[_Case]:
     own = {(id(line.recording), line.slot): line for line in lines if line.level.name == level.name}
     for reading in readings:
         labels = reading.labels[level.name]

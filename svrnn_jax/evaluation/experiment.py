@@ -26,7 +26,7 @@ from svrnn_jax.pipelines.tables import write_tables
 from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.training.objective import Terms
-from svrnn_jax.training.team import training_team
+from svrnn_jax.training.parallel import training_team
 from svrnn_jax.training.update import Training
 
 PROTOCOLS = {"clips": clips, "detection": detection, "levels": levels, "motion": motion}

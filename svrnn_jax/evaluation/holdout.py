@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from svrnn_jax.data.copies import kin
-from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import UNKNOWN, Level
+from svrnn_jax.data.copies import related_groups
+from svrnn_jax.data.recording import UNKNOWN, Level, Recording
 from svrnn_jax.errors import UserError
 
 PARTS = 5
@@ -18,8 +17,8 @@ _STRETCHES, _SHORTEST = 10, 10
 
 
 class Split(NamedTuple):
-    train: list[Reading]
-    test: list[Reading]
+    train: list[Recording]
+    test: list[Recording]
 
 
 class Holdout(NamedTuple):
@@ -28,7 +27,7 @@ class Holdout(NamedTuple):
     splits: list[Split]
 
 
-def hold_out(readings: Sequence[Reading], levels: Sequence[Level], folds: int | None) -> Holdout | None:
+def hold_out(readings: Sequence[Recording], levels: Sequence[Level], folds: int | None) -> Holdout | None:
     """`folds` splits, or one with a fifth held out. None if the labels are too few for any."""
     for unit, pieces, groups in _groupings(readings):
         counts = np.zeros((groups.max() + 1, sum(len(level.classes) for level in levels)))
@@ -57,11 +56,11 @@ def hold_out(readings: Sequence[Reading], levels: Sequence[Level], folds: int | 
     return None
 
 
-def _groupings(readings: Sequence[Reading]) -> Iterator[tuple[str, Sequence[Reading], np.ndarray]]:
+def _groupings(readings: Sequence[Recording]) -> Iterator[tuple[str, Sequence[Recording], np.ndarray]]:
     """From the strictest on: a name, the pieces, and the group of each. Copies are always in one group."""
     if any(one.subjects for one in readings):
-        yield "subjects", readings, kin(readings, by_subject=True)
-    groups = kin(readings, by_subject=False)
+        yield "subjects", readings, related_groups(readings, by_subject=True)
+    groups = related_groups(readings, by_subject=False)
     yield "recordings", readings, groups
     # Of several copies, only the one with the most labels is cut up.
     ranked = sorted(range(len(readings)), key=lambda index: _known(readings[index]).sum())
@@ -71,11 +70,11 @@ def _groupings(readings: Sequence[Reading]) -> Iterator[tuple[str, Sequence[Read
     yield "stretches of time", pieces, np.arange(len(pieces))
 
 
-def _known(reading: Reading) -> np.ndarray:
+def _known(reading: Recording) -> np.ndarray:
     return (np.hstack(list(reading.labels.values())) != UNKNOWN).any(axis=1)
 
 
-def _cut(reading: Reading, count: int) -> list[Reading]:
+def _cut(reading: Recording, count: int) -> list[Recording]:
     """Into stretches with about as many labelled frames each, at a change of label where one is near."""
     known = np.cumsum(_known(reading))
     count = min(count, known[-1] // _SHORTEST)
@@ -89,7 +88,7 @@ def _cut(reading: Reading, count: int) -> list[Reading]:
     return [reading[start:stop] for start, stop in pairwise(sorted(cuts))]
 
 
-def _class_counts(reading: Reading, levels: Sequence[Level]) -> np.ndarray:
+def _class_counts(reading: Recording, levels: Sequence[Level]) -> np.ndarray:
     own = [(reading.labels[level.name], len(level.classes)) for level in levels]
     return np.concatenate([np.bincount(labels[labels != UNKNOWN], minlength=count) for labels, count in own])
 

@@ -11,9 +11,8 @@ from sklearn.pipeline import Pipeline as Estimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svrnn_jax.data.anatomy import mean
-from svrnn_jax.data.film import PICTURE
-from svrnn_jax.data.recording import UNKNOWN, EntityType, Level, Recording, Schema
+from svrnn_jax.data.missing import nanmean
+from svrnn_jax.data.recording import PICTURE, UNKNOWN, EntityType, Level, Recording, Schema
 from svrnn_jax.pipelines.skeleton import Pipeline
 from svrnn_jax.pipelines.timelines import Timeline, timelines
 from svrnn_jax.tasks.recognise import Beliefs
@@ -75,7 +74,7 @@ def _signals(kind: EntityType, values: np.ndarray) -> Float[np.ndarray, "time en
     if kind.skeleton is None:
         return np.concatenate([values, np.abs(change)], axis=-1)
     points, change = (own.reshape(*own.shape[:2], -1, kind.point_size) for own in (values, change))
-    centre = mean(points, 2)[:, :, None]
+    centre = nanmean(points, 2)[:, :, None]
     heights = np.delete(points - centre, kind.skeleton.ground, axis=-1).reshape(*points.shape[:2], -1)
     spans = [points - centre, change, points - np.roll(centre, 1, axis=1)]
     return np.concatenate([heights, *(np.log(0.02 + np.linalg.norm(span, axis=-1)) for span in spans)], axis=-1)

@@ -12,7 +12,6 @@ import jax
 import msgspec
 from filelock import FileLock, Timeout
 
-from svrnn_jax.data.film import Film
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.settings import flatten
@@ -30,7 +29,7 @@ def claim(workdir: Path, settings: Settings, facts: dict[str, Any], recordings: 
 
     It gives the folder to work in. On every host but the first that is a scratch folder, which is thrown away.
     """
-    if jax.process_count() > 1 and isinstance(recordings[0], Film):
+    if jax.process_count() > 1 and recordings[0].is_video:
         raise UserError("Video trains on one host. Unset SVRNN_COORDINATOR.")
     if not same_on_all_hosts(to_json([settings, [(one.name, len(one)) for one in recordings]])):
         raise UserError("The hosts have different settings or recordings. Give each the same command and files.")
@@ -89,6 +88,6 @@ def _digest(recordings: Sequence[Recording]) -> str:
         digest.update(recording.name.encode())
         for array in (recording.frames, *recording.values.values(), *recording.labels.values()):
             digest.update(array.tobytes())
-        if isinstance(recording, Film) and recording.skeleton is not None:
+        if recording.is_video and recording.skeleton is not None:
             digest.update(_digest([recording.skeleton]).encode())
     return digest.hexdigest()[:16]

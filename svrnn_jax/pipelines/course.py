@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from svrnn_jax.data.batching import entity_slots
-from svrnn_jax.data.intake import Intake, as_pieces
-from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.memmap import spill_to_disk
 from svrnn_jax.data.recording import Recording, Schema
-from svrnn_jax.data.shelf import shelved
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.recipe import Recipe
 from svrnn_jax.pipelines.skeleton import Predictor, fit, total_steps
-from svrnn_jax.training.team import training_team
+from svrnn_jax.preprocess.preprocessor import Intake, as_pieces
+from svrnn_jax.training.parallel import training_team
 
 
 class Course(NamedTuple):
@@ -27,7 +26,7 @@ class Course(NamedTuple):
     def spec(self) -> Spec:
         return Spec(self.schema, self.recipe.model)
 
-    def train(self, jobs: Sequence[tuple[Path, Sequence[Reading]]], generating: int = 0) -> list[Predictor]:
+    def train(self, jobs: Sequence[tuple[Path, Sequence[Recording]]], generating: int = 0) -> list[Predictor]:
         """One model for each folder and its `fitted` readings, side by side. Each resumes from its folder.
 
         Only the first `generating` of them get a synthesiser.
@@ -45,7 +44,7 @@ class Course(NamedTuple):
             return team.run(trained, range(len(jobs)))
 
 
-def as_steps(intake: Intake, schema: Schema, readings: Sequence[Reading]) -> list[Recording]:
+def as_steps(intake: Intake, schema: Schema, readings: Sequence[Recording]) -> list[Recording]:
     """`fitted` readings in the model's steps, less the pieces in which nobody is seen."""
     recordings = (piece.recording for one in readings for piece in as_pieces(intake, schema, one))
-    return shelved(one for one in recordings if any(np.isfinite(values).any() for values in one.values.values()))
+    return spill_to_disk(one for one in recordings if any(np.isfinite(values).any() for values in one.values.values()))

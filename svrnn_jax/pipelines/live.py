@@ -15,9 +15,9 @@ from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.errors import UserError
 from svrnn_jax.pipelines.saved import AnyModel
 from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.tasks.generate import mean_future
-from svrnn_jax.tasks.stream import Habits, Live, Output, initial_live, live_step
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.stream import Output, StreamSettings, StreamState, initial_stream_state, stream_step
 
 Flat = Float[Array, "state"]
 
@@ -60,9 +60,10 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
         raise UserError("This model smooths its frames, which a stream does not. Train with pipeline.smoothing=1.")
     passes = Passes(pipeline.passes.mirror)
     temperatures = {name: own.frames for name, own in predictor.calibration.items()}
-    habits = Habits(tuple(passes.mirrored.tolist()), intake.clock.stride, pipeline.patience, temperatures)
+    habits = StreamSettings(tuple(passes.mirrored.tolist()), intake.clock.stride, pipeline.patience, temperatures)
     start = jax.tree.map(
-        lambda like: np.zeros(like.shape, like.dtype), jax.eval_shape(lambda: initial_live(model, habits, entities))
+        lambda like: np.zeros(like.shape, like.dtype),
+        jax.eval_shape(lambda: initial_stream_state(model, habits, entities)),
     )
     flat, unflatten = ravel_pytree(start)
     leaves, structure = jax.tree.flatten(start.output)
@@ -80,7 +81,7 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
             raise UserError(f"A frame is shaped {np.shape(frame)}. Give entities × columns: {(entities, width)}.")
         parts = jnp.split(jnp.asarray(frame, jnp.float32), [types[0].size] * (len(types) - 1), axis=1)
         values = {kind.name: turned(own, turn) for kind, own, turn in zip(types, parts, turns, strict=True)}
-        live = live_step(model, habits, unflatten(state), values)
+        live = stream_step(model, habits, unflatten(state), values)
         return ravel_pytree(live)[0], live.output
 
     def output(state: Flat) -> Output:
@@ -90,7 +91,7 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
         )
 
     def forecast(state: Flat, steps: int) -> Array:
-        live: Live = unflatten(state)
+        live: StreamState = unflatten(state)
         runs = jax.tree.map(lambda leaf: leaf[:, None], live.runs._replace(previous=live.runs.previous.bridged))
         hidden = {name: jnp.full((1, steps, len(lead)), UNKNOWN) for name, lead in live.leads.items()}
         given = Frame({}, {}, hidden, *jnp.zeros((2, 1, steps), bool))
@@ -99,7 +100,7 @@ def make_streaming(predictor: Predictor, entities: int | None = None) -> Streami
         return jnp.concatenate(list(own), axis=-1)
 
     def vacate(state: Flat, slot: int) -> Flat:
-        live: Live = unflatten(state)
+        live: StreamState = unflatten(state)
         cleared = jax.tree.map(lambda leaf: leaf.at[:, slot].set(False) if leaf.ndim > 1 else leaf, live.runs)
         held, leads = dict(live.output.beliefs), dict(live.leads)
         for name in (level.name for level in predictor.levels if level.entity_type):

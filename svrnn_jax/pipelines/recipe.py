@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from svrnn_jax.data.anatomy import is_symmetric
 from svrnn_jax.data.batching import Packing
-from svrnn_jax.data.intake import Intake
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Recording, Schema
 from svrnn_jax.data.segments import runs
 from svrnn_jax.model.spec import Architecture, TypeSpec
 from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.preprocess.preprocessor import Intake
+from svrnn_jax.preprocess.skeleton import is_symmetric
 from svrnn_jax.settings import Count, Settings
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.training.augmentation import Augmentation
 from svrnn_jax.training.objective import Objective
 from svrnn_jax.training.synthesis import SynthesisObjective

@@ -12,7 +12,6 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from svrnn_jax.data.batching import blank_frames
-from svrnn_jax.data.intake import Intake
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.features import Scale
 from svrnn_jax.model.initialise import initial_model
@@ -23,6 +22,7 @@ from svrnn_jax.pipelines.calibration import Calibration
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.pipelines.video.model import VideoModel
 from svrnn_jax.pipelines.video.stored import VideoDescription, from_stored, to_stored
+from svrnn_jax.preprocess.preprocessor import Intake
 from svrnn_jax.settings import Settings, to_json
 from svrnn_jax.storage import write_text
 from svrnn_jax.training.checkpoints import restore_tree, save_tree

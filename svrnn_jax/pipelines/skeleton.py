@@ -9,22 +9,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from svrnn_jax.data.batching import make_store
-from svrnn_jax.data.clock import Clock
-from svrnn_jax.data.intake import BODY_RADIUS, Intake
+from svrnn_jax.data.memmap import spill_to_disk
 from svrnn_jax.data.recording import Level, Recording, Schema, smooth
-from svrnn_jax.data.shelf import shelved
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.calibration import Calibration, tempered
 from svrnn_jax.pipelines.neighbours import neighbour_graph
 from svrnn_jax.pipelines.self_training import model_labelled
+from svrnn_jax.preprocess.preprocessor import BODY_RADIUS, Intake
+from svrnn_jax.preprocess.resampling import Clock
 from svrnn_jax.settings import Amount, Count, Settings, Size
 from svrnn_jax.tasks.anticipate import Outlook, anticipate
+from svrnn_jax.tasks.filtering import Lookahead, Passes
 from svrnn_jax.tasks.generate import forecast, synthesise
 from svrnn_jax.tasks.recognise import Beliefs, recognise
-from svrnn_jax.tasks.watch import Passes, Reach
-from svrnn_jax.training.convoy import Convoy
+from svrnn_jax.training.lockstep import Lockstep
 from svrnn_jax.training.loop import Progress, train
 from svrnn_jax.training.objective import Terms
 from svrnn_jax.training.update import Stage, Training, TrainState
@@ -96,7 +96,7 @@ class Predictor:
     def anticipate(self, recordings: Sequence[Recording], steps: int, futures: int = 20) -> list[Outlook]:
         """At every frame, the class probabilities of each of the next `steps`, averaged over sampled futures."""
         _check_counts(steps=steps, futures=futures)
-        reach = Reach(steps, futures)
+        reach = Lookahead(steps, futures)
         return anticipate(self.model, self.pipeline.passes, self._prepared(recordings), reach, self._key())
 
     def forecast(
@@ -166,13 +166,13 @@ def fit(
     folder: Path,
     slots: dict[str, int] | None = None,
     progress: Progress = lambda steps, loss: None,
-    convoy: Convoy | None = None,
+    lockstep: Lockstep | None = None,
 ) -> tuple[Predictor, Terms]:
     """Train on the recordings, and return the predictor with its learning curves.
 
     The stages are the main training, any rounds of self-training, and the synthesiser's if there is one.
     Checkpoints and TensorBoard curves go into `folder`, and training resumes from what is there. Fits with the same
-    settings and `slots` (room for entities, by type) share one compiled program, and in a `convoy` each step too.
+    settings and `slots` (room for entities, by type) share one compiled program, and in a `lockstep` each step too.
     """
     if not training.augmentation.mirror:
         # A mirrored pass would only add the guesses of a model that has never seen a mirror image.
@@ -183,7 +183,7 @@ def fit(
             progress(number * training.steps + steps, loss)
 
         store = make_store(spec.schema, _prepared(spec, pipeline, labelled), slots)
-        return jax.device_get(train(spec, stage, store, seed + number, folder / name, report, start, convoy))
+        return jax.device_get(train(spec, stage, store, seed + number, folder / name, report, start, lockstep))
 
     labelled, rounds, main = list(recordings), training.self_training, Stage.main(training)
     states = [run(spec.without_synthesiser, main, 0, "", None)]
@@ -209,7 +209,7 @@ def _prepared(spec: Spec, pipeline: Pipeline, recordings: Sequence[Recording]) -
         spec.schema.check(recording)
     if pipeline.smoothing == 1:
         return list(recordings)
-    return shelved(smooth(recording, pipeline.smoothing) for recording in recordings)
+    return spill_to_disk(smooth(recording, pipeline.smoothing) for recording in recordings)
 
 
 def _check_counts(**counts: int) -> None:

@@ -8,7 +8,6 @@ from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
 from svrnn_jax.data.batching import entity_slots
-from svrnn_jax.data.intake import as_pieces
 from svrnn_jax.data.recording import UNKNOWN
 from svrnn_jax.data.segments import runs
 from svrnn_jax.pipelines.calibration import tempered
@@ -16,6 +15,7 @@ from svrnn_jax.pipelines.neighbours import describe_motion
 from svrnn_jax.pipelines.saved import AnyModel
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.pipelines.timelines import Timeline
+from svrnn_jax.preprocess.preprocessor import as_pieces
 from svrnn_jax.tasks.recognise import clip_belief
 
 MOST_CANDIDATES = 3000

@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-from svrnn_jax.data.reading import usual_step
-from svrnn_jax.data.recording import Recording
+from svrnn_jax.data.recording import Recording, usual_step
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.pipelines.timelines import Timeline, timelines
 from svrnn_jax.storage import replacing

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from svrnn_jax.data.clock import LONG_GAP, Piece
-from svrnn_jax.data.intake import as_pieces
-from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.memmap import Spiller
 from svrnn_jax.data.recording import Level, Recording
 from svrnn_jax.data.segments import Segment
-from svrnn_jax.data.shelf import Shelf
 from svrnn_jax.errors import UserError
 from svrnn_jax.pipelines.calibration import Calibration, tempered
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
+from svrnn_jax.preprocess.preprocessor import as_pieces
+from svrnn_jax.preprocess.resampling import LONG_GAP, Piece
 from svrnn_jax.tasks.detect import steady_labels
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
 
@@ -75,13 +74,13 @@ def timelines(
 
 def label_readings(
     predictor: Predictor,
-    readings: Sequence[Reading],
+    readings: Sequence[Recording],
     ahead: int = 1,
     recognise: Callable[[Sequence[Recording]], list[Beliefs]] | None = None,
 ) -> list[Timeline]:
     """Timelines over the own frames of `fitted` readings. `recognise` replaces the model, for a baseline."""
     intake, schema = predictor.expects, predictor.model.spec.schema
-    shelf = Shelf()
+    shelf = Spiller()
     pieces = [[Piece(shelf(own), steps) for own, steps in as_pieces(intake, schema, one)] for one in readings]
     recordings = [piece.recording for own in pieces for piece in own]
     beliefs = (recognise or predictor.recognise)(recordings)
@@ -105,7 +104,7 @@ def label_readings(
 
 
 def _own_frames(
-    predictor: Predictor, reading: Reading, pieces: Sequence[Piece], beliefs: Sequence[Beliefs]
+    predictor: Predictor, reading: Recording, pieces: Sequence[Piece], beliefs: Sequence[Beliefs]
 ) -> Iterator[Timeline]:
     """Each frame takes the latest belief. The scene keeps its belief through a short time with nobody in view."""
     seen = np.any([np.isfinite(values).any(axis=-1) for values in reading.values.values()], axis=0)

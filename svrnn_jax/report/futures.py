@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from svrnn_jax.data.reading import Reading
+from svrnn_jax.data.recording import Recording
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.report import plots
 from svrnn_jax.report.animation import animate
@@ -13,7 +13,9 @@ from svrnn_jax.report.blocks import Picture, Section
 _BEFORE, _MOST_FRAMES, _MOST_FUTURES, _MOST_COLUMNS = 20, 150, 3, 2
 
 
-def future_section(predictor: Predictor, found: Sequence[tuple[Reading, Mapping[str, Reading]]], seen: int) -> Section:
+def future_section(
+    predictor: Predictor, found: Sequence[tuple[Recording, Mapping[str, Recording]]], seen: int
+) -> Section:
     """Of `fitted` readings and their futures by title, of which the first `seen` frames were observed."""
     skeleton, animations, pictures = predictor.model.spec.schema.types[0].skeleton, [], []
     for reading, futures in found:

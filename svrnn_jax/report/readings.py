@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from svrnn_jax.data.anatomy import find_up, fit_skeleton, median, radius, upright
-from svrnn_jax.data.film import Film
-from svrnn_jax.data.intake import Intake, sample_poses
+from svrnn_jax.data.missing import nanmedian
 from svrnn_jax.data.names import listed
-from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import UNKNOWN, Level, Schema
+from svrnn_jax.data.recording import UNKNOWN, Level, Recording, Schema
 from svrnn_jax.data.segments import runs
+from svrnn_jax.preprocess.preprocessor import Intake, sample_poses
+from svrnn_jax.preprocess.skeleton import find_up, fit_skeleton, radius, upright
 from svrnn_jax.report.animation import play
 from svrnn_jax.report.blocks import Animation, Picture, Table
 
@@ -24,7 +23,7 @@ if TYPE_CHECKING:  # `inspect` needs no JAX.
 _SHOWN_FRAMES, _SHOWN_FPS = 120, 15
 
 
-def overview(readings: Sequence[Reading]) -> pd.DataFrame:
+def overview(readings: Sequence[Recording]) -> pd.DataFrame:
     """A row for each recording. `missing` and `labelled` are shares, and `labels` names the files paired with it."""
     return pd.DataFrame(
         {
@@ -34,18 +33,18 @@ def overview(readings: Sequence[Reading]) -> pd.DataFrame:
             "fps": one.fps or np.nan,
             **_contents(one),
             "labelled": (np.hstack([np.full((len(one), 1), UNKNOWN), *one.labels.values()]) != UNKNOWN).any(1).mean(),
-            "labels": listed(list(dict.fromkeys(mark.source for mark in one.marks))),
+            "labels": listed(list(dict.fromkeys(mark.source for mark in one.annotations))),
         }
         for one in readings
     )
 
 
-def _contents(one: Reading) -> dict[str, object]:
-    if isinstance(one, Film):
+def _contents(one: Recording) -> dict[str, object]:
+    if one.is_video:
         sizes = {name: "{1} × {0}".format(*own.size) for name, own in one.footage.items()}
         return sizes | ({} if one.skeleton is None else _contents(one.skeleton))
     return {
-        "entities": listed(one.names),
+        "entities": listed(one.entity_names),
         "joints": len(one.joints),
         "axes": one.points.shape[-1],
         "features": len(one.columns),
@@ -66,7 +65,7 @@ def overview_table(rows: pd.DataFrame, most: int) -> Table:
     return Table(list(shown), cells + more)
 
 
-def class_table(levels: Sequence[Level], readings: Sequence[Reading]) -> Table:
+def class_table(levels: Sequence[Level], readings: Sequence[Recording]) -> Table:
     rows = []
     for level in levels:
         found = [
@@ -111,7 +110,7 @@ def video_rows(intake: "VideoIntake", recipe: "VideoRecipe") -> list[list[str]]:
     ]
 
 
-def film_loops(film: Film) -> list[Picture]:
+def film_loops(film: Recording) -> list[Picture]:
     """The first seconds of each modality, as the model sees them."""
     from PIL import Image
 
@@ -129,7 +128,7 @@ def film_loops(film: Film) -> list[Picture]:
     return loops
 
 
-def animation(reading: Reading) -> Animation | None:
+def animation(reading: Recording) -> Animation | None:
     """A few seconds from where most is seen. None if no body is."""
     poses = sample_poses([reading], 500) if reading.joints else np.zeros(0)
     if not len(poses):
@@ -142,6 +141,6 @@ def animation(reading: Reading) -> Animation | None:
     points, frames = reading.points[::every], reading.frames[::every]
     seen = np.convolve(np.isfinite(points[..., 0]).sum(axis=(1, 2)), np.ones(min(_SHOWN_FRAMES, len(points))), "valid")
     span = slice(seen.argmax(), seen.argmax() + _SHOWN_FRAMES)
-    step = _SHOWN_FPS**-1 if reading.times is None else np.nan_to_num(median(np.diff(reading.times[::every])), nan=1)
+    step = _SHOWN_FPS**-1 if reading.times is None else np.nan_to_num(nanmedian(np.diff(reading.times[::every])), nan=1)
     caption = f"{reading.name}, frames {frames[span][0]} to {frames[span][-1]}"
     return play(skeleton, points[span] @ turn, caption, float(step * len(frames[span])))

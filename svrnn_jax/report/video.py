@@ -20,8 +20,8 @@ def model_sections(model: AnyModel, which: str = "") -> list[Section]:
     if not isinstance(model, VideoModel):
         return []
     pictures = []
-    for name, lexicon in model.lexicons.items():
-        blocks = np.asarray(lexicon.stack.filters)
+    for name, codebook in model.codebooks.items():
+        blocks = np.asarray(codebook.stack.filters)
         window = np.einsum("t,y,x->tyx", *(np.hanning(side + 2)[1:-1] for side in blocks.shape[1:]))
         chosen = np.argsort(-np.sum(window * blocks**2, axis=(1, 2, 3)) / np.sum(blocks**2, axis=(1, 2, 3)))[
             :_SHOWN_FILTERS

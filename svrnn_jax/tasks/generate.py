@@ -20,8 +20,8 @@ from svrnn_jax.model.geometry import as_values, mirror, mirror_values
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine
 from svrnn_jax.model.step import State
-from svrnn_jax.tasks.watch import Passes, watch
-from svrnn_jax.threads import each
+from svrnn_jax.tasks.filtering import Passes, run_filter
+from svrnn_jax.threads import parallel_map
 
 _SHARE = 32
 Continue = Callable[[State, Frame, np.ndarray], Arrays]
@@ -69,7 +69,7 @@ def synthesise(
 
     def sample(*inputs: Any) -> Arrays:
         run = partial(_sampled_futures, model, passes, spread, imagine_key, *inputs)
-        found = each(lambda own: jax.device_get(run(own)), numbered, "Generating")
+        found = parallel_map(lambda own: jax.device_get(run(own)), numbered, "Generating")
         return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, :samples], *found)
 
     return _futures(model, passes, recordings, frames, given, labels, watch_key, sample)
@@ -86,7 +86,7 @@ def _futures(
     run: Continue,
 ) -> list[list[Recording]]:
     found = {}
-    for group in watch(model, passes, recordings, key):
+    for group in run_filter(model, passes, recordings, key):
         indices = np.resize(group.indices, group.state.mirrored.shape[1])
         sources = [given[index][:frames] if given else Recording("", np.arange(1), {}, {}) for index in indices]
         store = make_store(model.spec.schema, sources, group.state.slots)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.model.parts import Model
-from svrnn_jax.tasks.watch import Passes, own_part, watch
+from svrnn_jax.tasks.filtering import Passes, run_filter, unpad
 
 
 class Beliefs(NamedTuple):
@@ -22,10 +22,10 @@ class Beliefs(NamedTuple):
 
 def recognise(model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray) -> list[Beliefs]:
     found = {}
-    for group in watch(model, passes, recordings, key):
+    for group in run_filter(model, passes, recordings, key):
         sides = (group.current, {name: steps[..., 0, :] for name, steps in group.following.items()})
         for lane, index in enumerate(group.indices):
-            found[index] = Beliefs(*(own_part(model.spec.schema, side, lane, recordings[index]) for side in sides))
+            found[index] = Beliefs(*(unpad(model.spec.schema, side, lane, recordings[index]) for side in sides))
     return [found[index] for index in range(len(recordings))]
 
 

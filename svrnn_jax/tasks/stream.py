@@ -23,7 +23,7 @@ _MISFIT_WEIGHT = 0.3
 """Motion fits badly whenever it is fast, so it counts for less than a label that was not expected."""
 
 
-class Habits(NamedTuple):
+class StreamSettings(NamedTuple):
     """What is done around the model."""
 
     mirrored: tuple[bool, ...]
@@ -51,7 +51,7 @@ class Output(NamedTuple):
     """A running mean of -log p(y | h) under the beliefs, plus the decoder's weighted misfit for each value."""
 
 
-class Live(NamedTuple):
+class StreamState(NamedTuple):
     """All zeros is the start."""
 
     runs: State
@@ -63,17 +63,17 @@ class Live(NamedTuple):
     surprise_steps: Array
 
 
-def initial_live(model: Model, habits: Habits, entities: int) -> Live:
+def initial_stream_state(model: Model, habits: StreamSettings, entities: int) -> StreamState:
     schema = model.spec.schema
     state = initial_state(model.spec, {kind.name: entities for kind in schema.types})
     blank = {one.name: jnp.zeros((entities if one.entity_type else 1, len(one.classes))) for one in schema.levels}
     unknown = {name: Belief(own[:, 0] > 0, own, own, own[:, 0].astype(int)) for name, own in blank.items()}
     totals = {kind.name: jnp.zeros((entities, 2, kind.size)) for kind in schema.types}
     runs = jax.tree.map(lambda leaf: jnp.stack([leaf] * len(habits.mirrored)), state)
-    return Live(runs, totals, jnp.zeros((), int), Output(unknown, jnp.zeros(())), blank, jnp.zeros(()))
+    return StreamState(runs, totals, jnp.zeros((), int), Output(unknown, jnp.zeros(())), blank, jnp.zeros(()))
 
 
-def live_step(model: Model, habits: Habits, live: Live, values: Arrays) -> Live:
+def stream_step(model: Model, habits: StreamSettings, live: StreamState, values: Arrays) -> StreamState:
     """Take in one frame, with NaN for what is missing. The first frame is a step, and then every `stride` are."""
     totals = {
         name: live.totals[name] + jnp.stack([jnp.where(own == own, own, 0), (own == own) * 1.0], axis=1)
@@ -86,7 +86,7 @@ def live_step(model: Model, habits: Habits, live: Live, values: Arrays) -> Live:
     return select(live.phase == 0, stepped, live._replace(totals=totals))._replace(phase=phase)
 
 
-def _model_step(model: Model, habits: Habits, live: Live, totals: Arrays) -> Live:
+def _model_step(model: Model, habits: StreamSettings, live: StreamState, totals: Arrays) -> StreamState:
     spec = model.spec
     means = {name: own[:, 0] / jnp.maximum(own[:, 1], 1) for name, own in totals.items()}
     hidden = {name: jnp.full(len(lead), UNKNOWN) for name, lead in live.leads.items()}
@@ -123,4 +123,4 @@ def _model_step(model: Model, habits: Habits, live: Live, totals: Arrays) -> Liv
     steps = jnp.minimum(live.surprise_steps + anyone, _SURPRISE_MEMORY)
     gap = jnp.where(anyone, surprise - live.output.surprise, 0)
     output = Output(held, live.output.surprise + gap / jnp.maximum(steps, 1))
-    return Live(runs, jax.tree.map(jnp.zeros_like, totals), live.phase, output, leads, steps)
+    return StreamState(runs, jax.tree.map(jnp.zeros_like, totals), live.phase, output, leads, steps)

@@ -14,8 +14,8 @@ from svrnn_jax.model.initialise import initial_model
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.training.checkpoints import latest_checkpoint, restore_tree, save_checkpoint
-from svrnn_jax.training.convoy import Convoy
 from svrnn_jax.training.hosts import from_leader, is_leader, on_any_host
+from svrnn_jax.training.lockstep import Lockstep
 from svrnn_jax.training.sharding import all_devices, own_rows, spread
 from svrnn_jax.training.update import Stage, TrainState, initial_train_state, train_steps
 
@@ -35,7 +35,7 @@ def train(
     folder: Path,
     progress: Progress,
     start: Model | None = None,
-    convoy: Convoy | None = None,
+    lockstep: Lockstep | None = None,
 ) -> TrainState:
     """Train to the last step, from the checkpoint in `folder`, else from the weights that `start` has, else afresh."""
     settings, shardings, checkpoints = stage.settings, all_devices(), folder / "checkpoints"
@@ -63,7 +63,9 @@ def train(
     state, key = spread((state, jax.random.key_data(key)), shardings.replicated)
     key, batches = jax.random.wrap_key_data(key), batches_from(done)
     with _COMPILING:
-        update = partial(convoy.update, stage) if convoy else train_steps.lower(stage, key, state, batches, 0).compile()
+        update = (
+            partial(lockstep.update, stage) if lockstep else train_steps.lower(stage, key, state, batches, 0).compile()
+        )
     with curve_writer(folder / "tensorboard", done + 1) as write_curves:
         while done < settings.steps:
             to_checkpoint = settings.checkpoint_steps - done % settings.checkpoint_steps

@@ -17,7 +17,7 @@ _VOTES = 0.7 ** np.arange(3)
 """Of a block, for its nearest words."""
 
 
-class Lexicon(NamedTuple):
+class Codebook(NamedTuple):
     """All that is learned of one modality, and none of it from labels."""
 
     stack: Stack
@@ -33,7 +33,7 @@ class Words(NamedTuple):
     """Step, row and column."""
     nearest: Int[np.ndarray, "blocks votes"]
     mirror: Int[np.ndarray, "words"]
-    """As in `Lexicon`."""
+    """As in `Codebook`."""
 
     @property
     def vocabulary(self) -> int:
@@ -49,7 +49,7 @@ class Words(NamedTuple):
         return Words(self.places[:count], self.nearest[:count], self.mirror)
 
 
-def fit_lexicon(key: PRNGKeyArray, blocks: Blocks, layers: Layers, words: int, videos: Sequence[Pictures]) -> Lexicon:
+def fit_codebook(key: PRNGKeyArray, blocks: Blocks, layers: Layers, words: int, videos: Sequence[Pictures]) -> Codebook:
     stack_key, vocabulary_key = jax.random.split(key)
     stack, (descriptors, mirrored) = fit_stack(stack_key, blocks, layers, videos)
     centres = fit_vocabulary(vocabulary_key, descriptors, words)
@@ -57,16 +57,16 @@ def fit_lexicon(key: PRNGKeyArray, blocks: Blocks, layers: Layers, words: int, v
     np.add.at(totals, members, mirrored)
     mirror = nearest(centres, totals / np.maximum(np.bincount(members, minlength=len(centres)), 1)[:, None])[:, 0]
     # On one device, because describing is done a small batch at a time.
-    return jax.device_put(jax.device_get(Lexicon(stack, centres, mirror)))
+    return jax.device_put(jax.device_get(Codebook(stack, centres, mirror)))
 
 
-def as_words(blocks: Blocks, lexicon: Lexicon, pictures: Pictures) -> Words:
-    votes = min(len(_VOTES), len(lexicon.centres))
+def as_words(blocks: Blocks, codebook: Codebook, pictures: Pictures) -> Words:
+    votes = min(len(_VOTES), len(codebook.centres))
     places, found = [np.zeros((0, 3), np.int32)], [np.zeros((0, votes), np.int32)]
-    for own, descriptors in describe(blocks, lexicon.stack, pictures):
+    for own, descriptors in describe(blocks, codebook.stack, pictures):
         places.append(own.astype(np.int32))
-        found.append(in_batches(lambda centres, rows: nearest(centres, rows, votes), lexicon.centres, descriptors))
-    return Words(np.concatenate(places), np.concatenate(found), np.asarray(lexicon.mirror))
+        found.append(in_batches(lambda centres, rows: nearest(centres, rows, votes), codebook.centres, descriptors))
+    return Words(np.concatenate(places), np.concatenate(found), np.asarray(codebook.mirror))
 
 
 def histogram(words: Words, grid: Extent) -> csr_array:

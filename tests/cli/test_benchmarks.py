@@ -49,7 +49,7 @@ def test_the_background_detector_reports_its_segments(tmp_path):
     assert "Only 50% of the training labels" in page
 
 
-@pytest.mark.parametrize("variants", ["", pytest.param("paper,svrnn", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("variants", ["", pytest.param("paper,svrnn", annotations=pytest.mark.slow)])
 def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
     metrics, frames, page = run(f"cad120:{variants}", write_cad120(tmp_path), tmp_path)
     person = frames[frames.level == "subactivity"]
@@ -64,7 +64,7 @@ def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
 
 @pytest.mark.parametrize(
     ("config", "write", "last"),
-    [("cmu_mocap", write_cmu, 25), pytest.param("h36m:paper", write_h36m, 10, marks=pytest.mark.slow)],
+    [("cmu_mocap", write_cmu, 25), pytest.param("h36m:paper", write_h36m, 10, annotations=pytest.mark.slow)],
 )
 def test_motion_capture_is_scored_by_action_and_animated(config, write, last, tmp_path):
     metrics, _, page = run(config, write(tmp_path), tmp_path)

@@ -10,14 +10,14 @@ from msgspec import structs
 
 import svrnn_jax
 from svrnn_jax.cli.main import main
-from svrnn_jax.data.clock import Clock
 from svrnn_jax.data.recording import Level
-from svrnn_jax.data.survey import survey
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.spec import Spec, TypeSpec
 from svrnn_jax.pipelines.calibration import Calibration
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.preprocess.fitting import survey
+from svrnn_jax.preprocess.resampling import Clock
+from svrnn_jax.tasks.filtering import Passes
 from tests.scenes import SMALL, random_model
 
 

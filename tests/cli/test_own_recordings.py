@@ -72,7 +72,7 @@ def test_later_frames_units_and_column_order_change_no_belief():
 
 def test_data_beyond_memory_gives_the_same_tables(monkeypatch):
     expected = svrnn_jax.predict("runs/example", "example/poses").tables.frames
-    monkeypatch.setattr("svrnn_jax.data.shelf.IN_MEMORY", 0)
+    monkeypatch.setattr("svrnn_jax.data.memmap.IN_MEMORY", 0)
     assert not any(one.values["body"].flags.writeable for one in svrnn_jax.read("example/poses"))
     pd.testing.assert_frame_equal(svrnn_jax.predict("runs/example", "example/poses").tables.frames, expected)
 

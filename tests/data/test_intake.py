@@ -6,11 +6,11 @@ from msgspec import structs
 
 from experiments.example_files import ACTIONS, routine
 from svrnn_jax import from_array
-from svrnn_jax.data.clock import Clock
 from svrnn_jax.data.datasets.kinect import SKELETON
-from svrnn_jax.data.intake import as_pieces, fitted
-from svrnn_jax.data.survey import survey
 from svrnn_jax.errors import UserError
+from svrnn_jax.preprocess.fitting import survey
+from svrnn_jax.preprocess.preprocessor import as_pieces, fitted
+from svrnn_jax.preprocess.resampling import Clock
 
 POINTS = routine(list(ACTIONS), np.random.default_rng(0))[0]
 Z_UP = POINTS[..., [0, 2, 1]] * [1, -1, 1]

@@ -5,9 +5,9 @@ from pympi.Elan import Eaf
 
 import svrnn_jax
 from svrnn_jax import from_array, inspect
-from svrnn_jax.data.labels.timeline import lay_labels, nested
+from svrnn_jax.api.inputs import with_labels
+from svrnn_jax.data.io.labels.frames import apply_labels, nested
 from svrnn_jax.errors import UserError
-from svrnn_jax.workflows.inputs import with_labels
 
 HEADER = "recording,start,end,label\n"
 CLEAN = HEADER + "take,0,4,a\ntake,5,9,b\n"
@@ -23,7 +23,7 @@ def laid(path, text=None, gaps="unlabelled", readings=None):
     if text is not None:
         path = path / "labels.csv"
         path.write_text(text, encoding="utf-8")
-    found, levels, notes = lay_labels(with_labels(readings or recordings(), path)[0], gaps)
+    found, levels, notes = apply_labels(with_labels(readings or recordings(), path)[0], gaps)
     rows = {one.name: np.array([*one.classes, "."])[found[0].labels[one.name].T] for one in levels}
     return {name: ["".join(row) for row in own] for name, own in rows.items()}, " ".join(notes)
 
@@ -113,7 +113,7 @@ def test_seconds_need_a_rate(tmp_path):
 
 def test_levels_nest_only_when_asked(tmp_path):
     (tmp_path / "labels.csv").write_text("recording,level,label\ntake,fine,a\ntake,coarse,b\n")
-    levels = lay_labels(with_labels(recordings(), tmp_path / "labels.csv")[0], None).levels
+    levels = apply_labels(with_labels(recordings(), tmp_path / "labels.csv")[0], None).levels
     assert [level.parent for level in levels] == [None, None]
     assert [(one.name, one.parent) for one in nested(levels, ["coarse", "fine"])] == [
         ("coarse", None),

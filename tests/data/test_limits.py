@@ -12,7 +12,7 @@ import pytest
 
 from svrnn_jax import read
 from svrnn_jax.data.datasets.files import Part, find_part
-from svrnn_jax.data.labels.files import read_labels
+from svrnn_jax.data.io.labels.files import read_labels
 from svrnn_jax.errors import UserError
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from svrnn_jax import from_array, read
 from svrnn_jax.data import names
-from svrnn_jax.data.readers.mediapipe import POSE
+from svrnn_jax.data.io.poses.mediapipe import POSE
 from svrnn_jax.errors import UserError
 
 JOINTS = ("nose", "left_ear", "right_ear")
@@ -74,7 +74,7 @@ def test_sensor_columns_are_features_but_timestamps_and_ids_are_not(tmp_path):
 
 def test_names_stay_text(tmp_path):
     found = from_text(tmp_path, "frame,entity,a_x,a_y,label\n0,007,1,2,NA\n0,null,3,4,NA\n")
-    assert (found.names, [mark.label for mark in found.marks]) == (("007", "null"), ["NA"])
+    assert (found.entity_names, [mark.label for mark in found.annotations]) == (("007", "null"), ["NA"])
 
 
 def test_arrays_in_files_and_in_memory_agree(tmp_path):
@@ -98,7 +98,7 @@ def test_deeplabcut_keeps_the_animals_names(tmp_path):
     values[3, 1, 2, 2] = 0.01
     columns = pd.MultiIndex.from_product(levels.values(), names=list(levels))
     found = from_text(tmp_path, pd.DataFrame(values.reshape(6, -1), columns=columns).to_csv())
-    assert (found.names, found.joints) == (("b", "a"), JOINTS)
+    assert (found.entity_names, found.joints) == (("b", "a"), JOINTS)
     np.testing.assert_array_equal(found.points, np.where(values[..., 2:] < 0.2, np.nan, POINTS))
 
 
@@ -115,7 +115,7 @@ def test_sleap_analysis_files_and_projects_agree(tmp_path):
     ]
     sleap_io.save_slp(sleap_io.Labels(frames), tmp_path / "b.slp")
     for found in read(tmp_path):
-        assert (found.names, found.joints) == (("m", "f"), JOINTS)
+        assert (found.entity_names, found.joints) == (("m", "f"), JOINTS)
         np.testing.assert_allclose(found.points, POINTS, atol=1e-3)
 
 

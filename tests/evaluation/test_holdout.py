@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from svrnn_jax import from_array
-from svrnn_jax.data.copies import kin
+from svrnn_jax.data.copies import related_groups
 from svrnn_jax.data.recording import Level
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.agreement import compare
@@ -40,7 +40,9 @@ def test_copies_by_name_or_by_content_stay_together():
 def test_clips_that_share_only_a_background_are_no_copies():
     values = np.zeros((6, 40, 48))
     values[np.arange(6), :, np.arange(6)] = np.arange(40) % 7
-    assert kin([from_array(str(index), own) for index, own in enumerate(values)], by_subject=False).max() == 5
+    assert (
+        related_groups([from_array(str(index), own) for index, own in enumerate(values)], by_subject=False).max() == 5
+    )
 
 
 def test_one_recording_is_cut_into_whole_stretches():

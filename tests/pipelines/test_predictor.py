@@ -15,8 +15,8 @@ from svrnn_jax.model.scans import observe
 from svrnn_jax.model.step import beliefs, initial_state, slots_of
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
 from svrnn_jax.pipelines.tables import make_tables, write_tables
+from svrnn_jax.tasks.filtering import Passes, _filter_chunk
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
-from svrnn_jax.tasks.watch import Passes, _watch_chunk
 from svrnn_jax.training.checkpoints import save_tree
 from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, imagine, random_model, random_recording
 
@@ -104,10 +104,10 @@ def test_a_changed_weight_is_noticed_and_an_edited_name_is_not_damage(predictor,
 
 def test_recordings_of_new_lengths_compile_nothing(predictor, recordings):
     predictor.recognise(recordings)
-    before = _watch_chunk._cache_size()
+    before = _filter_chunk._cache_size()
     for frames in (5, 23, 70, 300):
         predictor.recognise([*recordings[:2], random_recording(KITCHEN.schema, frames, {"person": 2, "object": 2})])
-    assert _watch_chunk._cache_size() == before
+    assert _filter_chunk._cache_size() == before
 
 
 def test_a_clips_label_ignores_its_first_third():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from svrnn_jax import inspect
+from svrnn_jax.api.learners import Choices, learner_for
 from svrnn_jax.data.recording import Level
-from svrnn_jax.workflows.learners import Choices, learner_for
 
 
 @pytest.mark.parametrize(("frames", "window"), [(30, 0), (3000, 64)])

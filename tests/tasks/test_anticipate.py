@@ -5,7 +5,7 @@ from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.scans import observe
 from svrnn_jax.model.step import generate, initial_state, next_beliefs, slots_of
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.filtering import Passes
 from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, random_model, random_recording
 
 

@@ -9,7 +9,7 @@ from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.metrics import bone_error, joints
 from svrnn_jax.model.spec import Spec
 from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.tasks.watch import Passes
+from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.training.augmentation import Augmentation
 from svrnn_jax.training.objective import Objective
 from svrnn_jax.training.synthesis import SynthesisObjective

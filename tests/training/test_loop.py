@@ -12,9 +12,9 @@ from tqdm import tqdm
 from svrnn_jax.data.batching import Packing, make_store
 from svrnn_jax.errors import UserError
 from svrnn_jax.training import loop
-from svrnn_jax.training.convoy import Convoy
+from svrnn_jax.training.lockstep import Lockstep
 from svrnn_jax.training.objective import Objective
-from svrnn_jax.training.team import Team
+from svrnn_jax.training.parallel import Team
 from svrnn_jax.training.update import Optimiser, Stage, Training, make_optimiser
 from tests.scenes import PEOPLE, assert_close, random_recording
 
@@ -27,11 +27,11 @@ SETTINGS = Training(
 )
 
 
-def train(folder, progress=lambda steps, loss: None, seed=0, recordings=5, convoy=None):
+def train(folder, progress=lambda steps, loss: None, seed=0, recordings=5, lockstep=None):
     scenes = [random_recording(PEOPLE.schema, 8 + index, {"person": 2}, index, 0.02) for index in range(recordings)]
     return jax.device_get(
         loop.train(
-            PEOPLE, Stage.main(SETTINGS), make_store(PEOPLE.schema, scenes), seed, folder, progress, None, convoy
+            PEOPLE, Stage.main(SETTINGS), make_store(PEOPLE.schema, scenes), seed, folder, progress, None, lockstep
         )
     )
 
@@ -96,24 +96,24 @@ def test_eight_devices_equal_one_and_resume_its_checkpoint(unbroken, tmp_path):
 
 
 def test_models_in_a_convoy_equal_those_trained_alone(unbroken, tmp_path):
-    team = Team(tqdm(disable=True), 2, Convoy())
+    team = Team(tqdm(disable=True), 2, Lockstep())
     found = team.run(lambda seed: train(tmp_path / str(seed), seed=seed, **team.place(seed)), [0, 1])
     assert_close(found[0], unbroken, 2e-4)
     assert_close(found[1], train(tmp_path / "alone", seed=1), 2e-4)
 
 
 def test_a_failure_in_a_convoy_leaves_nobody_waiting(tmp_path):
-    team = Team(tqdm(disable=True), 2, convoy := Convoy())
+    team = Team(tqdm(disable=True), 2, lockstep := Lockstep())
 
     def job(index):
-        return convoy.update(None, None, None, None, 1) if index else 1 / 0
+        return lockstep.update(None, None, None, None, 1) if index else 1 / 0
 
     with pytest.raises((ZeroDivisionError, AttributeError, ValueError)):
         team.run(job, [0, 1])
 
 
 def test_mapped_data_trains_the_same(unbroken, tmp_path, monkeypatch):
-    monkeypatch.setattr("svrnn_jax.data.shelf.IN_MEMORY", 0)
+    monkeypatch.setattr("svrnn_jax.data.memmap.IN_MEMORY", 0)
     assert_close(train(tmp_path), unbroken, 0)
 
 

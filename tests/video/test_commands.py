@@ -17,7 +17,7 @@ from svrnn_jax.data.datasets.kinect import SKELETON
 from svrnn_jax.data.datasets.videos import load_videos
 from svrnn_jax.errors import UserError
 from tests.pages import run_examples
-from tests.video.test_films import write_images, write_xml
+from tests.video.test_readers import write_images, write_xml
 
 SMALL = {"layers.first": 24, "layers.second": 8, "layers.samples": 1500, "layers.most_steps": 20, "words": 60}
 SMALL |= {"blocks.most": 25, "blocks.inner": (4, 8, 8), "blocks.outer": (6, 12, 12), "blocks.stride": (2, 4, 4)}
@@ -126,7 +126,7 @@ def test_pioneer_runs_and_never_learns_from_its_test_clips(folder):
         write_movie(path := folder / f"pioneer/rgb/{name}.mp4", 255 - frames_of(path))
     main([*command, "--workdir", "second"])
     first, second = (svrnn_jax.load_model(f"{name}/fold_1") for name in ("first", "second"))
-    np.testing.assert_array_equal(first.lexicons["rgb"].centres, second.lexicons["rgb"].centres)
+    np.testing.assert_array_equal(first.codebooks["rgb"].centres, second.codebooks["rgb"].centres)
     np.testing.assert_array_equal(*(one.machines["together"]["action"].weights for one in (first, second)))
 
 

@@ -9,13 +9,11 @@ import numpy as np
 
 from svrnn_jax.data.datasets import VideoData, kinect
 from svrnn_jax.data.datasets.files import Source, number_table, read_folder, size_caveats
-from svrnn_jax.data.film import DEPTH, PICTURE, RGB, Film
-from svrnn_jax.data.intake import LEAST_CONFIDENCE
-from svrnn_jax.data.readers.assemble import assemble, from_grid
-from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import Dataset, Level, Schema
-from svrnn_jax.data.videos.films import joined
-from svrnn_jax.data.videos.folders import find_videos, read_films
+from svrnn_jax.data.footage import DEPTH, RGB
+from svrnn_jax.data.io.poses.assemble import assemble, from_grid
+from svrnn_jax.data.io.video.folders import find_videos, read_videos
+from svrnn_jax.data.io.video.recordings import join_modalities
+from svrnn_jax.data.recording import MIN_CONFIDENCE, PICTURE, Dataset, Level, Recording, Schema
 from svrnn_jax.errors import UserError
 
 MSR_CLASSES = (
@@ -37,19 +35,19 @@ def _msr_action3d(settings: VideoData, data_dir: Path) -> Dataset:
         files = read_folder(folder / "skeleton", rf"({_MSR_NAME})_skeleton3D\.txt")
         for film in (film for film in films if film.name not in files):
             raise UserError(f"{folder / 'skeleton'} has no {film.name}_skeleton3D.txt. Add it.")
-        films = [joined([film], _msr_skeleton(film.name, files[film.name])) for film in films]
+        films = [join_modalities([film], _msr_skeleton(film.name, files[film.name])) for film in films]
     clips = [(film.at_rate(15), MSR_CLASSES[int(film.name[1:3]) - 1], film.name[4:7]) for film in films]
     even = [film.name for film in films if int(film.name[5:7]) % 2 == 0]
     return _dataset("MSR Action3D", "Li, Zhang and Liu, CVPR Workshops 2010", clips, [even], 556, MSR_CLASSES)
 
 
-def _msr_skeleton(name: str, source: Source) -> Reading:
+def _msr_skeleton(name: str, source: Source) -> Recording:
     rows, count = number_table(source, 4, largest=1e6)[1], len(kinect.MSR_JOINTS)
     if len(rows) % count:
         raise UserError(f"{source.place} does not have {count} rows for each frame. Replace it.")
     points = rows.reshape(-1, 1, count, 4)[..., :3]
     found = from_grid("MSR", np.arange(len(points)), ["0"], joints=kinect.MSR_JOINTS, points=points)
-    return assemble(found, name, source.place, LEAST_CONFIDENCE)
+    return assemble(found, name, source.place, MIN_CONFIDENCE)
 
 
 def _weizmann(settings: VideoData, data_dir: Path) -> Dataset:
@@ -92,13 +90,13 @@ def _pioneer(settings: VideoData, data_dir: Path) -> Dataset:
     return _dataset("PioneerActivity", "Zhang and Parker, IROS 2011", clips, folds, 198)
 
 
-def _films(folders: Sequence[Path], pattern: str, example: str) -> list[Film]:
+def _films(folders: Sequence[Path], pattern: str, example: str) -> list[Recording]:
     for folder in (folder for folder in folders if not find_videos([folder])):
         raise UserError(f"{folder} has no video. Put your own copy, with {example}, there, and pass --data_dir.")
     found = find_videos(folders)
     for one in (one for one in found if not re.fullmatch(pattern, one.name)):
         raise UserError(f"{one.place} is not named like {example}. Rename it, or move it away.")
-    return read_films(found, LEAST_CONFIDENCE)
+    return read_videos(found, MIN_CONFIDENCE)
 
 
 def _dataset(

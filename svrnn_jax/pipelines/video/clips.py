@@ -6,14 +6,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy.sparse import csr_array, vstack
 
-from svrnn_jax.data.anatomy import Up
-from svrnn_jax.data.film import Film
-from svrnn_jax.data.intake import fitted
+from svrnn_jax.data.recording import Recording, Up
 from svrnn_jax.kernels.chi_square import chi_square
 from svrnn_jax.pipelines.calibration import tempered
 from svrnn_jax.pipelines.skeleton import Predictor
 from svrnn_jax.pipelines.timelines import label_readings
 from svrnn_jax.pipelines.video.model import VideoModel
+from svrnn_jax.preprocess.preprocessor import fitted
 from svrnn_jax.tasks.recognise import clip_belief
 from svrnn_jax.video.words import Words, histogram
 
@@ -21,7 +20,7 @@ PoseBeliefs = dict[str, Float[np.ndarray, "time classes"]]
 """By level."""
 
 
-def pose_beliefs(svrnns: Sequence[Predictor], films: Sequence[Film], up: Up | None = None) -> list[PoseBeliefs]:
+def pose_beliefs(svrnns: Sequence[Predictor], films: Sequence[Recording], up: Up | None = None) -> list[PoseBeliefs]:
     """The mean of the SVRNNs' beliefs at each frame. With nobody in view, all classes are as likely."""
     levels = svrnns[0].levels
     poses = fitted(svrnns[0].expects, svrnns[0].model.spec.schema, [film.poses for film in films], up)

@@ -10,13 +10,9 @@ import numpy as np
 from msgspec import structs
 from tqdm import tqdm
 
-from svrnn_jax.data.anatomy import Up
-from svrnn_jax.data.copies import kin
-from svrnn_jax.data.film import SKELETON, Film
-from svrnn_jax.data.intake import fitted
-from svrnn_jax.data.reading import Reading
-from svrnn_jax.data.recording import UNKNOWN, Level
-from svrnn_jax.data.survey import survey
+from svrnn_jax.data.copies import related_groups
+from svrnn_jax.data.footage import SKELETON
+from svrnn_jax.data.recording import UNKNOWN, Level, Recording, Up
 from svrnn_jax.errors import UserError
 from svrnn_jax.kernels.chi_square import chi_square, kernel_width
 from svrnn_jax.kernels.mkl import Mkl, fit_mkl, held_out_decisions
@@ -26,8 +22,10 @@ from svrnn_jax.pipelines.video.clips import PoseBeliefs, clip_histograms, pose_b
 from svrnn_jax.pipelines.video.model import TOGETHER, Gallery, VideoIntake, VideoModel, VideoRecipe
 from svrnn_jax.pipelines.video.online import fit_components, word_reading
 from svrnn_jax.pipelines.video.reading import at_rate, film_words
-from svrnn_jax.threads import each
-from svrnn_jax.video.words import Words, fit_lexicon
+from svrnn_jax.preprocess.fitting import survey
+from svrnn_jax.preprocess.preprocessor import fitted
+from svrnn_jax.threads import parallel_map
+from svrnn_jax.video.words import Words, fit_codebook
 
 MOST_CLIPS = 10_000
 """With labels, for the SVMs, whose kernels grow with its square."""
@@ -40,7 +38,7 @@ def fit_video(
     recipe: VideoRecipe,
     intake: VideoIntake,
     levels: Sequence[Level],
-    films: Sequence[Film],
+    films: Sequence[Recording],
     folder: Path,
     up: Up | None = None,
 ) -> VideoModel:
@@ -52,7 +50,7 @@ def fit_video(
     footage, names = [at_rate(intake.clock, film) for film in films], list(films[0].footage)
     for index, name in enumerate(tqdm(names, "Learning filters", unit="modality")):
         key = jax.random.fold_in(jax.random.key(recipe.seed), index)
-        model.lexicons[name] = fit_lexicon(
+        model.codebooks[name] = fit_codebook(
             key, recipe.blocks, recipe.layers, recipe.words, [own[name] for own in footage]
         )
     if recipe.classifier == "svrnn":
@@ -60,8 +58,8 @@ def fit_video(
     return _fit_clips(model, labelled, [film for film in films if not film.is_labelled], folder, up)
 
 
-def _fit_online(model: VideoModel, films: Sequence[Film], folder: Path, up: Up | None) -> VideoModel:
-    recipe, words = model.recipe, each(partial(film_words, model), films, "Describing")
+def _fit_online(model: VideoModel, films: Sequence[Recording], folder: Path, up: Up | None) -> VideoModel:
+    recipe, words = model.recipe, parallel_map(partial(film_words, model), films, "Describing")
     components = {
         name: fit_components([own[name] for own in words], recipe.components, recipe.seed) for name in words[0]
     }
@@ -71,7 +69,7 @@ def _fit_online(model: VideoModel, films: Sequence[Film], folder: Path, up: Up |
 
 
 def _fit_clips(
-    model: VideoModel, clips: Sequence[Film], unlabelled: Sequence[Film], folder: Path, up: Up | None
+    model: VideoModel, clips: Sequence[Recording], unlabelled: Sequence[Recording], folder: Path, up: Up | None
 ) -> VideoModel:
     labels = {level.name: np.array([film.labels[level.name].max() for film in clips]) for level in model.levels}
     beliefs: dict[int, PoseBeliefs] = {}
@@ -85,7 +83,7 @@ def _fit_clips(
             beliefs |= zip(held, own, strict=True)
         model = replace(model, svrnns=tuple(svrnns))
 
-    words = each(partial(film_words, model), clips, "Describing")
+    words = parallel_map(partial(film_words, model), clips, "Describing")
     choices = {"auto": (False, True), "never": (False,), "always": (True,)}[model.recipe.mirror]
     found = [_with_galleries(replace(model, mirrored=mirrored), words, beliefs) for mirrored in choices]
 
@@ -95,7 +93,7 @@ def _fit_clips(
 
     model, kernels = max(found, key=margin) if len(found) > 1 else found[0]
     machines = {}
-    for name in (TOGETHER, *(model.lexicons if len(model.expects.modalities) > 1 else ())):
+    for name in (TOGETHER, *(model.codebooks if len(model.expects.modalities) > 1 else ())):
         used = np.array([name == TOGETHER or kernel.startswith(name) for kernel in model.kernel_names])
         machines[name] = {
             one.name: _machine(model, one, clips, labels[one.name], kernels, used) for one in model.levels
@@ -107,7 +105,9 @@ def _with_galleries(
     model: VideoModel, words: Sequence[dict[str, Words]], beliefs: dict[int, PoseBeliefs]
 ) -> tuple[VideoModel, np.ndarray]:
     """The model with the training clips' histograms, and its kernels between them."""
-    clips = each(lambda index: clip_histograms(model, words[index], beliefs.get(index)), range(len(words)), "Counting")
+    clips = parallel_map(
+        lambda index: clip_histograms(model, words[index], beliefs.get(index)), range(len(words)), "Counting"
+    )
     galleries, kernels = {}, np.empty((len(model.kernel_names), len(clips), len(clips)), np.float32)
     for index, own in enumerate(stacked(clips)):
         distances = chi_square(own, own)
@@ -117,7 +117,7 @@ def _with_galleries(
     return replace(model, galleries=galleries), kernels
 
 
-def _held_out_margin(model: VideoModel, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray) -> float:
+def _held_out_margin(model: VideoModel, clips: Sequence[Recording], labels: np.ndarray, kernels: np.ndarray) -> float:
     """The lead of each clip's own class, by SVMs of the other folds. It is a smoother measure than their accuracy."""
     known, folds = _known_folds(clips, labels)
     members = labels[known] == np.unique(labels[known])[:, None]
@@ -127,7 +127,12 @@ def _held_out_margin(model: VideoModel, clips: Sequence[Film], labels: np.ndarra
 
 
 def _machine(
-    model: VideoModel, level: Level, clips: Sequence[Film], labels: np.ndarray, kernels: np.ndarray, used: np.ndarray
+    model: VideoModel,
+    level: Level,
+    clips: Sequence[Recording],
+    labels: np.ndarray,
+    kernels: np.ndarray,
+    used: np.ndarray,
 ) -> Mkl:
     """Over the kernels `used` and the clips with a label, and with zeros for the others."""
     known, folds = _known_folds(clips, labels)
@@ -137,7 +142,7 @@ def _machine(
     return jax.tree.map(np.float32, found._replace(weights=weights, coefficients=coefficients))
 
 
-def _known_folds(clips: Sequence[Film], labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _known_folds(clips: Sequence[Recording], labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The clips with a label, and the fold of each."""
     known = np.flatnonzero(labels != UNKNOWN)
     if len(np.unique(labels[known])) < 2:
@@ -148,16 +153,16 @@ def _known_folds(clips: Sequence[Film], labels: np.ndarray) -> tuple[np.ndarray,
     return known, folds
 
 
-def _folds(clips: Sequence[Film], labels: np.ndarray, count: int) -> list[list[int]]:
+def _folds(clips: Sequence[Recording], labels: np.ndarray, count: int) -> list[list[int]]:
     """Whole subjects if there are several, with copies together, and each class spread over the folds."""
-    groups = kin(clips, by_subject=True)
-    groups = groups if groups.max() >= 2 else kin(clips, by_subject=False)
+    groups = related_groups(clips, by_subject=True)
+    groups = groups if groups.max() >= 2 else related_groups(clips, by_subject=False)
     in_order = list(dict.fromkeys(groups[np.argsort(labels, kind="stable")].tolist()))
     folds = [np.flatnonzero(np.isin(groups, in_order[start::count])).tolist() for start in range(count)]
     return [fold for fold in folds if fold]
 
 
-def _course(model: VideoModel, readings: Sequence[Reading], up: Up | None) -> tuple[Course, list[Reading]]:
+def _course(model: VideoModel, readings: Sequence[Recording], up: Up | None) -> tuple[Course, list[Recording]]:
     intake, schema = survey(readings, model.levels, up)
     # Words have no unit to get wrong, and a quiet video has few of them.
     intake = structs.replace(intake, magnitudes=()) if model.components else intake

@@ -8,18 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from svrnn_jax.data.anatomy import Up
-from svrnn_jax.data.film import SKELETON, Film
-from svrnn_jax.data.intake import fitted
-from svrnn_jax.data.recording import Level
+from svrnn_jax.data.footage import SKELETON
+from svrnn_jax.data.recording import Level, Recording, Up
 from svrnn_jax.pipelines.calibration import Calibration, tempered
 from svrnn_jax.pipelines.timelines import Timeline, label_readings
 from svrnn_jax.pipelines.video.clips import PoseBeliefs, clip_histograms, kernels, pose_beliefs
 from svrnn_jax.pipelines.video.model import TOGETHER, VideoModel
 from svrnn_jax.pipelines.video.online import word_reading
 from svrnn_jax.pipelines.video.reading import film_words, step_ends
+from svrnn_jax.preprocess.preprocessor import fitted
 from svrnn_jax.tasks.recognise import clip_belief
-from svrnn_jax.threads import each
+from svrnn_jax.threads import parallel_map
 
 _GROWTH, _CLIPS_AT_ONCE = 1.5, 128
 
@@ -32,7 +31,7 @@ class _Looks(NamedTuple):
 
 
 def label_films(
-    model: VideoModel, films: Sequence[Film], ahead: int = 1, up: Up | None = None
+    model: VideoModel, films: Sequence[Recording], ahead: int = 1, up: Up | None = None
 ) -> dict[str, list[Timeline]]:
     """Under `TOGETHER`, and for the SVMs of several modalities also under each one alone."""
     if model.recipe.classifier == "svrnn":
@@ -41,7 +40,7 @@ def label_films(
     found: dict[str, list[Timeline]] = {name: [] for name in (*model.machines, *[SKELETON] * bool(model.svrnns))}
     for start in range(0, len(films), _CLIPS_AT_ONCE):
         batch = list(zip(films, poses, strict=True))[start : start + _CLIPS_AT_ONCE]
-        looks = each(lambda pair: _looks(model, *pair), batch, "Describing")
+        looks = parallel_map(lambda pair: _looks(model, *pair), batch, "Describing")
         similar = kernels(model, [rows for own in looks for rows in own.histograms])
         parts = np.split(similar, np.cumsum([len(own.histograms) for own in looks])[:-1], axis=1)
         for (film, beliefs), own, part in zip(batch, looks, parts, strict=True):
@@ -50,15 +49,15 @@ def label_films(
     return found
 
 
-def _online(model: VideoModel, films: Sequence[Film], ahead: int, up: Up | None) -> list[Timeline]:
+def _online(model: VideoModel, films: Sequence[Recording], ahead: int, up: Up | None) -> list[Timeline]:
     svrnn = replace(model.svrnns[0], calibration=model.calibration)
-    readings = each(lambda film: word_reading(model, film, film_words(model, film)), films, "Describing")
+    readings = parallel_map(lambda film: word_reading(model, film, film_words(model, film)), films, "Describing")
     readings = fitted(svrnn.expects, svrnn.model.spec.schema, readings, up)
     sources = {id(reading): film for reading, film in zip(readings, films, strict=True)}
     return [line._replace(recording=sources[id(line.recording)]) for line in label_readings(svrnn, readings, ahead)]
 
 
-def _looks(model: VideoModel, film: Film, poses: PoseBeliefs) -> _Looks:
+def _looks(model: VideoModel, film: Recording, poses: PoseBeliefs) -> _Looks:
     """Each look costs a row of every kernel, so they thin out as the clip goes on. None depends on its length."""
     words, ends, counts = film_words(model, film), step_ends(model, film), []
     later = 2
@@ -77,7 +76,7 @@ def _looks(model: VideoModel, film: Film, poses: PoseBeliefs) -> _Looks:
 
 
 def _timelines(
-    model: VideoModel, film: Film, poses: PoseBeliefs, rows: np.ndarray, similar: np.ndarray
+    model: VideoModel, film: Recording, poses: PoseBeliefs, rows: np.ndarray, similar: np.ndarray
 ) -> Iterator[tuple[str, Timeline]]:
     latest = np.searchsorted(rows, np.arange(len(film)), "right")
     for level in model.levels:
@@ -90,7 +89,7 @@ def _timelines(
             yield SKELETON, line(poses[level.name], clip_belief(poses[level.name]))
 
 
-def _timeline(film: Film, level: Level, current: np.ndarray, clip: np.ndarray) -> Timeline:
+def _timeline(film: Recording, level: Level, current: np.ndarray, clip: np.ndarray) -> Timeline:
     """A clip is one segment."""
     rows, settled = np.arange(len(film)), np.full(len(film), clip.argmax())
     return Timeline(film, level, 0, "", clip, rows, current, current, current.argmax(axis=1), settled, rows < 0)

@@ -8,17 +8,16 @@ import numpy as np
 from jaxtyping import Float
 from scipy.sparse import csr_array
 
-from svrnn_jax.data.clock import Clock
-from svrnn_jax.data.film import SKELETON
-from svrnn_jax.data.intake import LEAST_CONFIDENCE, Gaps
-from svrnn_jax.data.recording import Level
+from svrnn_jax.data.footage import SKELETON
+from svrnn_jax.data.recording import MIN_CONFIDENCE, Gaps, Level
 from svrnn_jax.kernels.mkl import Mkl, Svm
 from svrnn_jax.pipelines.calibration import Calibration
 from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.preprocess.resampling import Clock
 from svrnn_jax.settings import Count, Positive, Settings, Share, Size
 from svrnn_jax.video.blocks import Blocks, Extent
 from svrnn_jax.video.stack import Layers
-from svrnn_jax.video.words import Lexicon
+from svrnn_jax.video.words import Codebook
 
 TOGETHER = "together"
 """The name of the SVMs over all modalities."""
@@ -60,7 +59,7 @@ class VideoIntake(Settings, frozen=True):
 
     modalities: tuple[str, ...]
     clock: Clock = Clock()
-    confidence: Share = LEAST_CONFIDENCE
+    confidence: Share = MIN_CONFIDENCE
     gaps: Gaps = "unlabelled"
 
 
@@ -76,7 +75,7 @@ class VideoModel:
     recipe: VideoRecipe
     expects: VideoIntake
     levels: tuple[Level, ...]
-    lexicons: dict[str, Lexicon]
+    codebooks: dict[str, Codebook]
     """By modality."""
     galleries: dict[str, Gallery] = field(default_factory=dict)
     """By `kernel_names`."""

@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.sparse import vstack
 
-from svrnn_jax.data.film import Film
-from svrnn_jax.data.reading import SIGNALS, Reading
+from svrnn_jax.data.recording import SIGNALS, Recording
 from svrnn_jax.pipelines.video.model import VideoModel
 from svrnn_jax.pipelines.video.reading import step_ends
 from svrnn_jax.video.words import Words, step_histograms
@@ -27,7 +26,7 @@ def fit_components(words: Sequence[Words], count: int, seed: int) -> Float[np.nd
     return randomized_svd(sample, min(count, *sample.shape), random_state=seed)[2].astype(np.float32)
 
 
-def word_reading(model: VideoModel, film: Film, words: dict[str, Words]) -> Reading:
+def word_reading(model: VideoModel, film: Recording, words: dict[str, Words]) -> Recording:
     """Each frame has the features of the latest step that is complete, beside the skeleton if there is one."""
     ends, parts, columns = step_ends(model, film), [], []
     for name, own in words.items():
@@ -39,6 +38,8 @@ def word_reading(model: VideoModel, film: Film, words: dict[str, Words]) -> Read
     steps[0, [index for index, name in enumerate(columns) if name.endswith(_EXTENT[1:])]] = np.nan
     signals = steps[np.searchsorted(ends, np.arange(len(film)), "right"), None]
     base = replace(film, values={}) if film.skeleton is None else film.poses
-    signals = np.concatenate([base.signals, np.repeat(signals, len(base.names), axis=1)], axis=-1)
+    signals = np.concatenate([base.signals, np.repeat(signals, len(base.entity_names), axis=1)], axis=-1)
     values = base.values | {SIGNALS: signals}
-    return replace(base, values=values, entities=dict.fromkeys(values, base.names), columns=(*base.columns, *columns))
+    return replace(
+        base, values=values, entities=dict.fromkeys(values, base.entity_names), columns=(*base.columns, *columns)
+    )

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from scipy.sparse import csr_array
 
-from svrnn_jax.data.film import SKELETON
+from svrnn_jax.data.footage import SKELETON
 from svrnn_jax.data.recording import Level
 from svrnn_jax.kernels.mkl import Mkl
 from svrnn_jax.kernels.platt import Sigmoids
@@ -16,7 +16,7 @@ from svrnn_jax.pipelines.video.model import Gallery, VideoIntake, VideoModel, Vi
 from svrnn_jax.settings import Settings
 from svrnn_jax.video.isa import Isa, Whitening
 from svrnn_jax.video.stack import Stack
-from svrnn_jax.video.words import Lexicon
+from svrnn_jax.video.words import Codebook
 
 Arrays = dict[str, np.ndarray]
 
@@ -42,7 +42,7 @@ class VideoDescription(Settings, frozen=True):
 
 def to_stored(model: VideoModel, version: int) -> tuple[VideoDescription, Arrays]:
     parts: dict[str, dict] = {}
-    for name, (stack, centres, mirror) in model.lexicons.items():
+    for name, (stack, centres, mirror) in model.codebooks.items():
         second = {"mirror": mirror, "mean": stack.second.whitening.mean, "whitening": stack.second.whitening.matrix}
         parts[name] = {"first": stack.filters, "bias": stack.bias, "second": stack.second.filters, "centres": centres}
         parts[name] |= second | ({"components": model.components[name]} if model.components else {})
@@ -81,7 +81,7 @@ def from_stored(stored: VideoDescription, arrays: Mapping[str, jax.Array], svrnn
         first, bias, mean, matrix, second, centres = (
             arrays[f"{name}_{part}"] for part in ("first", "bias", "mean", "whitening", "second", "centres")
         )
-        model.lexicons[name] = Lexicon(
+        model.codebooks[name] = Codebook(
             Stack(first, bias, Isa(Whitening(mean, matrix), second)), centres, arrays[f"{name}_mirror"]
         )
         if stored.recipe.classifier == "svrnn":

@@ -1,0 +1,1 @@
+"""Recording users' files: poses and sensors, labels, and video."""

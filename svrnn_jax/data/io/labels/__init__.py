@@ -1,0 +1,1 @@
+"""Labels: read from files as `Annotation`s, paired with recordings, and laid onto their frames."""

@@ -1,1 +1,0 @@
-"""Readers of pose and sensor files. Each gives `Detections`, from which `assemble` makes a `Reading`."""

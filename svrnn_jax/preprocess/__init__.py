@@ -1,0 +1,1 @@
+"""From recordings as they were read to the arrays that a model takes: joints, units, axes and rate."""
