@@ -1,4 +1,4 @@
-"""What the names of joints say: which are the same joint, which side they are on, and where on the body."""
+"""Comparing names across spellings, and finding a joint's side and body part from its name."""
 
 import re
 import unicodedata
@@ -20,25 +20,31 @@ _ROOTS = (
 
 
 class Name(NamedTuple):
+    """Identifies a joint by its side ("left", "right" or "") and its body part, in lower case."""
+
     side: str
-    """"left", "right" or empty."""
     part: str
 
 
 def folded(text: str) -> str:
-    """The same for any letter case, and for accents and wide letters as different systems type them."""
+    """Normalise letter case and Unicode, so that text compares equal however a system typed it."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def plain(text: str) -> str:
-    """Only the letters and digits, in lower case."""
+    """Keep only the letters and digits, in lower case."""
     return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def split_words(name: str) -> list[str]:
+    """Split a name at punctuation, capitals and numbers: `LWrist_2` gives `L`, `Wrist` and `2`."""
+    return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)
 
 
 @lru_cache(4096)
 def parse(name: str) -> Name:
-    """`LWrist`, `left_wrist` and `Wrist.L` give the same."""
-    words = [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name.split(":")[-1])]
+    """Split a joint's name into side and part. `LWrist`, `left_wrist` and `rig:Wrist.L` give the same result."""
+    words = [word.casefold() for word in split_words(name.split(":")[-1])]
     for index, word in enumerate(words):
         side, rest = _SIDES.get(word), ""
         if joined := re.fullmatch(rf"(left|right|[lr](?={_PARTS}))(.+)|(.+)(left|right)", word):
@@ -49,47 +55,40 @@ def parse(name: str) -> Name:
 
 
 def keys(names: Sequence[str]) -> list[Name]:
-    """What joints are matched by. Names that would be confused keep their exact spelling."""
+    """Make the keys that joints are matched by: the parsed names, or the exact ones if any two parse alike."""
     parsed = [parse(name) for name in names]
     return parsed if len(set(parsed)) == len(parsed) else [Name("", name) for name in names]
 
 
-def positions(own: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
-    """Where each wanted name is among our own, in any spelling."""
-    place = {key: index for index, key in enumerate(keys(own))} | {name: index for index, name in enumerate(own)}
-    return [place.get(name, place.get(key)) for name, key in zip(wanted, keys(wanted), strict=True)]
+def positions(available: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
+    """Find each wanted name's index in `available`, or None. The exact spelling is tried first, and then any other."""
+    by_name = {name: index for index, name in enumerate(available)}
+    by_key = {key: index for index, key in enumerate(keys(available))}
+    return [by_name.get(name, by_key.get(key)) for name, key in zip(wanted, keys(wanted), strict=True)]
 
 
 def mirror_pairs(joints: Sequence[str]) -> tuple[tuple[int, int], ...]:
-    """Left and right. There are none if any sided joint lacks its partner, as in one arm alone."""
-    place = {name: index for index, name in enumerate(map(parse, joints))}
-    left, right = ({name.part for name in place if name.side == side} for side in ("left", "right"))
-    pairs = sorted((place[Name("left", part)], place[Name("right", part)]) for part in left & right)
-    return tuple(pairs) if left == right else ()
+    """Pair the indices of left and right joints. There are no pairs if any sided joint lacks its partner."""
+    parsed = [parse(name) for name in joints]
+    left = {name.part: index for index, name in enumerate(parsed) if name.side == "left"}
+    right = {name.part: index for index, name in enumerate(parsed) if name.side == "right"}
+    return tuple(sorted((left[part], right[part]) for part in left)) if left.keys() == right.keys() else ()
 
 
 def matching(joints: Sequence[str], pattern: str) -> list[int]:
-    """The joints whose part, without its side, starts with `pattern`."""
+    """Find the indices of the joints whose part, without its side, starts with the regular expression `pattern`."""
     return [index for index, name in enumerate(joints) if re.match(pattern, parse(name).part)]
 
 
 def named_roots(joints: Sequence[str]) -> list[int]:
-    """The joints that are named like the middle of a body, best first."""
-    parsed = [parse(name) for name in joints]
-    return (
-        [
-            index
-            for pattern in _ROOTS
-            for index, name in enumerate(parsed)
-            if not name.side and re.fullmatch(pattern, name.part)
-        ]
-        + matching(joints, "hip$")
-        + matching(joints, "shoulder$")
-    )
+    """Find the indices of the joints that are named like the middle of a body, best first."""
+    central = [index for pattern in _ROOTS for index in matching(joints, f"({pattern})$")]
+    unsided = [index for index in central if not parse(joints[index]).side]
+    return unsided + matching(joints, "hip$") + matching(joints, "shoulder$")
 
 
 def listed(names: Sequence[object], most: int = 6) -> str:
-    """For a message. Of a long name the end is kept, because that of a path says most."""
+    """Join up to `most` names into one line, for a message. A long name keeps its end, where a path says most."""
     texts = (" ".join(str(name).split()) for name in names[:most])
     shown = ", ".join(text if len(text) <= 120 else f"{text[:20]}...{text[-97:]}" for text in texts)
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,4 +1,4 @@
-"""The files in a user's folder that could be theirs to read."""
+"""Listing the files in a user's folder, without those that the system or this package put there."""
 
 import os
 import re
@@ -6,26 +6,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 RESULTS = ("frames.csv", "segments.csv", "clips.csv", "summary.csv", "metrics.json", "report.html")
+"""The files that the commands write."""
 LEDGER = ".svrnn"
-"""Beside the results, with their digests."""
-_OURS = ({"config.json", ".lock"}, {"model.json"})
-"""Files that together mark a folder as one of ours."""
+"""The file beside the `RESULTS` that holds their digests, and so shows that they are ours."""
 
 
 def files_below(top: Path) -> Iterator[Path]:
-    """In order, through links, and without hidden files, editors' lock files or folders of earlier results."""
+    """Yield the files below `top` in natural order, following links.
+
+    Hidden files, editors' lock files, earlier results, saved models and training folders are skipped.
+    """
     visited = set()
-    for folder, inner, files in os.walk(top, followlinks=True):
-        real = Path(folder).resolve()
-        if real in visited or (Path(folder) != top and any(marks <= set(files) for marks in _OURS)):
-            inner.clear()
+    for folder, subfolders, files in os.walk(top, followlinks=True):
+        resolved = Path(folder).resolve()
+        is_ours = "model.json" in files or ("config.json" in files and ".lock" in files)
+        if resolved in visited or (is_ours and Path(folder) != top):
+            subfolders.clear()
             continue
-        visited.add(real)
+        visited.add(resolved)
         files = [name for name in files if name not in RESULTS] if LEDGER in files else files
-        inner[:] = sorted((name for name in inner if not name.startswith((".", "__MACOSX"))), key=natural)
+        subfolders[:] = sorted((name for name in subfolders if not name.startswith((".", "__MACOSX"))), key=natural)
         yield from (Path(folder, name) for name in sorted(files, key=natural) if not name.startswith((".", "~$")))
 
 
 def natural(name: str) -> list[str]:
-    """A sort key that puts `2` before `10`."""
+    """Make a sort key that puts `take_2` before `take_10`."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,1 +1,1 @@
-"""Labels: read from files as `Annotation`s, paired with recordings, and laid onto their frames."""
+"""Labels: `files` reads `Annotation`s, `pairing` gives them to their recordings, and `frames` labels each frame."""

@@ -1,14 +1,16 @@
-"""BORIS's exports: aggregated events, and tabular events with START and STOP rows."""
+"""BORIS's exports: aggregated events, with a row for each, and tabular events, with START and STOP rows."""
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
-from svrnn_jax.data.io.labels.sheet import Columns, roles_in
+from svrnn_jax.data.io.cells import Sheet, read_rows
+from svrnn_jax.data.io.labels.table import find_roles, label_table
 from svrnn_jax.data.names import plain
 from svrnn_jax.data.recording import DEFAULT_LEVEL, Annotation
 from svrnn_jax.errors import UserError
 
-ROLES = {
+_ROLES = {
     "observation": "observationid",
     "media": "mediafile(name|path)?",
     "fps": "fps(frames)?",
@@ -21,52 +23,59 @@ ROLES = {
     "end": "stops",
     "offset": "timeoffsets",
 }
-_NOBODY = ("nofocalsubject", "notdefined", "na")
+_REMEDY = 'Use BORIS\'s "Fix unpaired events".'
 
 
 def is_header(cells: Sequence[str]) -> bool:
-    roles = roles_in(cells, ROLES).keys()
+    """Tell whether these are the column names of either export."""
+    roles = find_roles(cells, _ROLES).keys()
     return {"label", "time", "status"} <= roles or {"label", "entity", "start", "end"} <= roles
 
 
-def annotations(table: Columns, preamble: Sequence[list[str]], own_name: str) -> tuple[list[Annotation], list[str]]:
-    """The state events, and notes. An event's recording is its media file, else its observation, else `own_name`."""
-    above = {plain(cells[0]): cells[1] for cells in preamble if len(cells) > 1}
-    known = {role: above.get(key, "") for role, key in (("observation", "observationid"), ("offset", "timeoffsets"))}
-    table = table._replace(cells={role: [text] * len(table.places) for role, text in known.items()} | table.cells)
-    times, starts, ends, offsets = table.numbers("time", "start", "end", "offset", seconds=True)
-    found, points = [], 0
+def read_boris(sheet: Sheet, file_name: str) -> tuple[list[Annotation], list[str]]:
+    """Read the state events as annotations in seconds, and return them with notes for the user.
+
+    An event's recording is its media file, else its observation, else `file_name`.
+    """
+    table = label_table(str(sheet.path), sheet.header, sheet.body(), _ROLES, sheet.separator)
+    # Tabular exports may give the observation and its offset once, above the header.
+    above = takewhile(lambda row: row != sheet.head[0], read_rows(sheet.path, sheet.separator))
+    preamble = {plain(cells[0]): cells[1] for _, cells in above if len(cells) > 1}
+    for row in table.rows:
+        row |= {role: preamble.get(_ROLES[role], "") for role in {"observation", "offset"} - table.roles}
+    numbers = table.numbers("time", "start", "end", "offset", seconds=True)
+    is_aggregated = "start" in table.roles
+    annotations = []
     started: dict[tuple[str, ...], Annotation] = {}
-    for row, place in enumerate(table.places):
-        observation, media, fps, entity, label, level, status = (table.text(role)[row] for role in list(ROLES)[:7])
-        entity, level = ("" if plain(text) in _NOBODY else text for text in (entity, level))
-        first, *others = [
-            name for name in (re.split(r"[\\/]", media)[-1], observation, own_name) if name not in ("", "NA")
-        ]
-        rate = re.match(r"\d+([.,]\d+)?", fps)
-        mark = Annotation(
-            place, first, label, seconds=True, level=level or DEFAULT_LEVEL, entity=entity, aliases=tuple(others)
-        )
-        mark = mark._replace(fps=(float(rate[0].replace(",", ".")) or None) if rate else None)
-        start, end = (starts[row], ends[row]) if "start" in table.cells else (times[row], times[row])
-        key, status = (observation, entity, label), status.upper()
-        if status == "POINT":
-            points += 1
+    for row, place, (time, start, end, offset) in zip(table.rows, table.places, numbers, strict=True):
+        if (status := row["status"].upper()) == "POINT":
             continue
+        start, end = (start, end) if is_aggregated else (time, time)
         if start is None or end is None:
             raise UserError(f"{place} has no time. Export the events again.")
         # BORIS adds an observation's offset to the times of its video.
-        start, end = start - (offsets[row] or 0), end - (offsets[row] or 0)
-        if "start" in table.cells:
-            found.append(mark._replace(start=start, end=end))
+        event = _event(row, place, file_name)._replace(start=start - (offset or 0), end=end - (offset or 0))
+        key = (row["observation"], event.entity, event.label)
+        if is_aggregated:
+            annotations.append(event)
         elif status == "START" and key not in started:
-            started[key] = mark._replace(start=start)
+            started[key] = event
         elif status == "STOP" and key in started:
-            found.append(started.pop(key)._replace(end=end))
+            annotations.append(started.pop(key)._replace(end=event.end))
         else:
-            raise UserError(
-                f'{place}: this {status or "row"} of "{label}" is unpaired. Use BORIS\'s "Fix unpaired events".'
-            )
-    for mark in started.values():
-        raise UserError(f'{mark.place}: "{mark.label}" starts and never stops. Use BORIS\'s "Fix unpaired events".')
-    return found, [f"{points} point events of {own_name} last no time, and are not used."] * bool(points)
+            raise UserError(f'{place}: this {status or "row"} of "{event.label}" is unpaired. {_REMEDY}')
+    if endless := next(iter(started.values()), None):
+        raise UserError(f'{endless.place}: "{endless.label}" starts and never stops. {_REMEDY}')
+    points = sum(row["status"].upper() == "POINT" for row in table.rows)
+    return annotations, [f"{points} point events of {file_name} last no time, and are not used."] if points else []
+
+
+def _event(row: dict[str, str], place: str, file_name: str) -> Annotation:
+    """Make a row's annotation, still without its start and end."""
+    blank = ("nofocalsubject", "notdefined", "na")
+    entity, level = ("" if plain(row[role]) in blank else row[role] for role in ("entity", "level"))
+    media = re.split(r"[\\/]", row["media"])[-1]
+    recording, *aliases = [name for name in (media, row["observation"], file_name) if name not in ("", "NA")]
+    rate = re.match(r"\d+(\.\d+)?", row["fps"].replace(",", "."))
+    event = Annotation(place, recording, row["label"], seconds=True, level=level or DEFAULT_LEVEL, entity=entity)
+    return event._replace(fps=(float(rate[0]) or None) if rate else None, aliases=tuple(aliases))

@@ -1,27 +1,25 @@
-"""Telling which kind of labels a file holds, and reading a file or a folder of them."""
+"""Recognising labels files, and reading one or a folder of them."""
 
-from itertools import takewhile
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from svrnn_jax.data.io.cells import Row, find_header, rows
+from svrnn_jax.data.io.cells import Row, find_header
 from svrnn_jax.data.io.labels import boris, elan, table
-from svrnn_jax.data.io.labels.sheet import by_role
 from svrnn_jax.data.io.walk import files_below
 from svrnn_jax.data.recording import Annotation
 from svrnn_jax.errors import UserError
 
-_TABLES = (".csv", ".tsv", ".xlsx")
-_EXPECTED = "Give it the header recording,start,end,label, in UTF-8, or export it from BORIS or ELAN."
-_WIDEST = 200
-"""No table of labels has more columns."""
+_REMEDY = "Give it the header recording,start,end,label, in UTF-8, or export it from BORIS or ELAN."
+_MAX_COLUMNS = 200
 
 
 def holds_labels(path: Path) -> bool:
-    if path.suffix.lower() not in _TABLES:
-        return path.suffix.lower() == ".eaf"
-    if path.suffix.lower() != ".xlsx":
+    """Tell whether a file holds labels, by its suffix and its header."""
+    if (suffix := path.suffix.lower()) not in (".csv", ".tsv", ".xlsx"):
+        return suffix == ".eaf"
+    if suffix != ".xlsx":
         # A quick look first, because a folder may hold thousands of recordings.
         with path.open("rb") as file:
             start = file.read(16384).lower()
@@ -31,40 +29,38 @@ def holds_labels(path: Path) -> bool:
 
 
 def read_labels(path: Path) -> tuple[list[Annotation], list[str]]:
-    """The marks of a file, or of every labels file in a folder, and notes about them."""
+    """Read a labels file, or every one below a folder. Return the annotations, and notes for the user."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a labels file, a folder of them, or `folders`.")
-    files = [one for one in files_below(path) if holds_labels(one)] if path.is_dir() else [path]
-    if not files:
-        raise UserError(f"{path} holds no labels file. {_EXPECTED}")
-    found = [_read_file(one, one.relative_to(path).as_posix() if path.is_dir() else one.name) for one in files]
-    return [mark for marks, _ in found for mark in marks], [note for _, notes in found for note in notes]
+    if not path.is_dir():
+        return _read_file(path, path.name)
+    results = [_read_file(file, file.relative_to(path).as_posix()) for file in files_below(path) if holds_labels(file)]
+    if not results:
+        raise UserError(f"{path} holds no labels file. {_REMEDY}")
+    annotations, notes = zip(*results, strict=True)
+    return list(chain.from_iterable(annotations)), list(chain.from_iterable(notes))
 
 
 def data_frame_annotations(labels: pd.DataFrame) -> list[Annotation]:
+    """Read a DataFrame that has the columns of a labels file. Messages number its rows as that file's lines."""
     header = [str(name) for name in labels.columns]
     if not table.is_header(header):
         raise UserError("The table of labels needs the columns recording, start, end and label.")
-    body = enumerate(
-        labels.astype(object).where(labels.notna(), "").map(lambda cell: str(cell).strip()).to_numpy().tolist(), 2
-    )
-    return table.annotations(by_role("labels", header, body, table.ROLES), "labels", "")
+    text = labels.astype(object).where(labels.notna(), "").map(lambda cell: str(cell).strip())
+    body = enumerate(text.to_numpy().tolist(), start=2)
+    return table.read_plain("labels", header, body, file_name="", separator=",")
 
 
 def _is_header(head: list[Row]) -> bool:
-    cells = head[0][1]
-    return len(cells) < _WIDEST and (boris.is_header(cells) or table.is_header(cells))
+    _, cells = head[0]
+    return len(cells) < _MAX_COLUMNS and (boris.is_header(cells) or table.is_header(cells))
 
 
-def _read_file(path: Path, own_name: str) -> tuple[list[Annotation], list[str]]:
+def _read_file(path: Path, file_name: str) -> tuple[list[Annotation], list[str]]:
     if path.suffix.lower() == ".eaf":
-        return elan.annotations(path), []
-    sheet = find_header(path, _is_header)
-    if sheet is None:
-        raise UserError(f"{path} is not a labels file. {_EXPECTED}")
+        return elan.read_elan(path), []
+    if (sheet := find_header(path, _is_header)) is None:
+        raise UserError(f"{path} is not a labels file. {_REMEDY}")
     if boris.is_header(sheet.header):
-        above = takewhile(lambda row: row[0] < sheet.head[0][0], rows(path, sheet.separator))
-        columns = by_role(str(path), sheet.header, sheet.body(), boris.ROLES, sheet.separator)
-        return boris.annotations(columns, [cells for _, cells in above], own_name)
-    columns = by_role(str(path), sheet.header, sheet.body(), table.ROLES, sheet.separator)
-    return table.annotations(columns, str(path), own_name), []
+        return boris.read_boris(sheet, file_name)
+    return table.read_plain(str(path), sheet.header, sheet.body(), file_name, sheet.separator), []

@@ -1,4 +1,4 @@
-"""Which recording each label belongs to."""
+"""Finding the recording that each annotation belongs to."""
 
 import difflib
 from collections import defaultdict
@@ -11,74 +11,79 @@ from svrnn_jax.data.names import listed
 from svrnn_jax.data.recording import Annotation, Recording
 from svrnn_jax.errors import UserError
 
-_NO_CLASS = ("unlabelled", "unlabeled")
-
 
 def pair(
-    readings: Sequence[Recording], marks: Sequence[Annotation], exists: Callable[[str], bool]
+    recordings: Sequence[Recording], annotations: Sequence[Annotation], exists: Callable[[str], bool]
 ) -> tuple[list[Recording], list[str]]:
-    """The readings with their marks, and the rate and subjects that those give.
+    """Give each recording its annotations, and any frame rate and subjects that those state.
 
-    A name may leave out folders and suffixes if it then fits one recording, or only copies of one. The marks of a
-    recording that `exists` but was not given are passed over, and its name is returned.
+    Args:
+        recordings: The recordings to label.
+        annotations: Each names its recording. A name may leave out folders and suffixes, if it then fits one
+            recording or only copies of one.
+        exists: Tells whether a name is that of a recording on disk. Annotations of such a recording are skipped if
+            it was not given. Any other unknown name is refused as a typing error.
+
+    Returns:
+        The recordings, and the names whose annotations were skipped.
     """
-    exact = {reading.name: index for index, reading in enumerate(readings)}
-    stems = [stem(reading.name) for reading in readings]
-    whole, by_end = defaultdict(list), defaultdict(list)
-    for index, own in enumerate(stems):
-        whole[own].append(index)
-        for end in _ends(own):
-            by_end[end].append(index)
+    by_name = {recording.name: [index] for index, recording in enumerate(recordings)}
+    stems = [stem(recording.name) for recording in recordings]
+    by_stem, by_tail = defaultdict(list), defaultdict(list)
+    for index, name in enumerate(stems):
+        by_stem[name].append(index)
+        for tail in _tails(name):
+            by_tail[tail].append(index)
 
     @cache
-    def fitting(name: str) -> list[int]:
-        if name in exact:
-            return [exact[name]]
+    def candidates(name: str) -> list[int]:
         # A name may also have more folders than the recording's.
-        longer = (whole[end] for end in _ends(stem(name)) if end in whole)
-        return whole.get(stem(name)) or by_end.get(stem(name)) or next(longer, [])
+        shortened = (by_stem[tail] for tail in _tails(stem(name)) if tail in by_stem)
+        return by_name.get(name) or by_stem.get(stem(name)) or by_tail.get(stem(name)) or next(shortened, [])
 
-    paired: list[list[Annotation]] = [[] for _ in readings]
-    strays = []
-    for mark in marks:
-        found = next(filter(None, map(fitting, (mark.recording, *mark.aliases))), [])
-        if len({stems[index] for index in found}) > 1:
-            choices = listed([readings[index].name for index in found])
+    paired: list[list[Annotation]] = [[] for _ in recordings]
+    unpaired = []
+    for annotation in annotations:
+        place, name = annotation.place, annotation.recording
+        indices = next(filter(None, map(candidates, (name, *annotation.aliases))), [])
+        if len({stems[index] for index in indices}) > 1:
+            choices = listed([recordings[index].name for index in indices])
+            raise UserError(f'{place}: "{name}" fits several recordings: {choices}. Give its whole name.')
+        if not indices:
+            unpaired.append(annotation)
+        for index in indices:
+            paired[index].append(annotation)
+    any_paired = any(paired)
+    for annotation in unpaired:
+        if not any_paired or not any(map(exists, (annotation.recording, *annotation.aliases))):
+            [nearest] = difflib.get_close_matches(stem(annotation.recording), stems, n=1, cutoff=0)
             raise UserError(
-                f'{mark.place}: "{mark.recording}" fits several recordings: {choices}. Give its whole name.'
+                f'{annotation.place}: there is no recording "{listed([annotation.recording])}". The nearest is '
+                f'"{recordings[stems.index(nearest)].name}". Correct the name, add the file, or delete the row.'
             )
-        strays += [mark] * (not found)
-        for index in found:
-            paired[index].append(mark)
-    left_out = list(dict.fromkeys(mark.recording for mark in strays))
-    strays = [mark for mark in strays if not (any(paired) and any(map(exists, (mark.recording, *mark.aliases))))]
-    if strays:
-        [nearest] = difflib.get_close_matches(stem(strays[0].recording), stems, 1, 0)
-        raise UserError(
-            f'{strays[0].place}: there is no recording "{listed([strays[0].recording])}". The nearest is '
-            f'"{readings[stems.index(nearest)].name}". Correct the name, add the file, or delete the row.'
-        )
-    return [_with_marks(reading, own) for reading, own in zip(readings, paired, strict=True)], left_out
+    skipped = list(dict.fromkeys(annotation.recording for annotation in unpaired))
+    return list(map(_with_annotations, recordings, paired)), skipped
 
 
-def folder_annotations(readings: Sequence[Recording]) -> list[Annotation]:
-    """Each recording's first folder is its label."""
-    folders = [reading.name.rpartition("/")[0] for reading in readings]
-    if not any(folders):
+def folder_annotations(recordings: Sequence[Recording]) -> list[Annotation]:
+    """Label each whole recording with the name of its first folder, unless that is `unlabelled`."""
+    if not any("/" in recording.name[1:] for recording in recordings):
         raise UserError("--labels folders needs a folder for each class, such as DATA/wave/take_1.csv. Give DATA.")
-    return [
-        Annotation(reading.place, reading.name, label)
-        for reading, folder in zip(readings, folders, strict=True)
-        if (label := folder.partition("/")[0]) and label.casefold() not in _NO_CLASS
-    ]
+    annotations = []
+    for recording in recordings:
+        folder, slash, _ = recording.name.partition("/")
+        if slash and folder.casefold() not in ("", "unlabelled", "unlabeled"):
+            annotations.append(Annotation(recording.place, recording.name, folder))
+    return annotations
 
 
-def _with_marks(reading: Recording, marks: list[Annotation]) -> Recording:
-    subjects = tuple(dict.fromkeys(mark.subject for mark in marks if mark.subject)) or reading.subjects
-    fps = next((mark.fps for mark in marks if mark.fps), None)
-    return replace(reading.at_rate(fps), annotations=tuple(marks), subjects=subjects)
+def _with_annotations(recording: Recording, annotations: list[Annotation]) -> Recording:
+    subjects = tuple(dict.fromkeys(annotation.subject for annotation in annotations if annotation.subject))
+    fps = next((annotation.fps for annotation in annotations if annotation.fps), None)
+    return replace(recording.at_rate(fps), annotations=tuple(annotations), subjects=subjects or recording.subjects)
 
 
-def _ends(name: str) -> list[str]:
+def _tails(name: str) -> list[str]:
+    """List a path without ever more of its folders: `a/b/c`, `b/c` and `c`."""
     parts = name.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

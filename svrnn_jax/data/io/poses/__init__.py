@@ -1,1 +1,4 @@
-"""Readers of pose and sensor files. Each gives `Detections`, from which `assemble` makes a `Recording`."""
+"""Readers of pose and sensor files. Each returns `Detections`, from which `assemble` makes a `Recording`.
+
+To add a format, see `folders.READERS`.
+"""

@@ -7,53 +7,62 @@ from jaxtyping import Float, Int
 
 from svrnn_jax.data.missing import nanmean
 
-_FORGOTTEN = 30
-"""After this many frames unseen, an individual's place may go to a newcomer."""
+_MAX_UNSEEN = 30
+"""After this many frames unseen, an individual's track may go to a newcomer."""
 _REACH = 2.5
-"""How far an individual can have moved, in its own radii, plus a tenth of that for each frame unseen."""
+"""How far an individual can have moved, in its radii, plus a tenth of that for each frame unseen."""
 
 
 def match_individuals(
-    time: Int[np.ndarray, "rows"], points: Float[np.ndarray, "rows joints axes"]
+    steps: Int[np.ndarray, "rows"], points: Float[np.ndarray, "rows joints axes"]
 ) -> Int[np.ndarray, "rows"]:
-    """A slot for each row, or -1 if it has no joints. `time` counts frames. Only earlier frames are used."""
-    slots = np.full(len(time), -1)
-    there = np.flatnonzero(np.isfinite(points[..., 0]).any(axis=1))
-    there = there[np.argsort(time[there], kind="stable")]
-    edges = np.flatnonzero(np.diff(time[there], prepend=-1, append=-1))
-    poses, last_seen, sizes = np.zeros((0, *points.shape[1:])), np.zeros(0, int), np.zeros(0)
+    """Assign each pose to a track, by its distance from the tracks' last poses. Only earlier frames are used.
+
+    Args:
+        steps: The frame of each row, counted from 0.
+        points: The poses, with NaN for a missing joint.
+
+    Returns:
+        Each row's track, numbered from 0, or -1 if the row has no joints.
+    """
+    tracks = np.full(len(steps), -1)
+    seen = np.flatnonzero(np.isfinite(points[..., 0]).any(axis=1))
+    seen = seen[np.argsort(steps[seen], kind="stable")]
     centres = nanmean(points, 1)
     radii = np.sqrt(nanmean(np.square(points - centres[:, None]).sum(axis=-1), 1))
-    for start, stop in pairwise(edges):
-        rows, now = there[start:stop], time[there[start]]
+    last_row = np.zeros(0, int)
+    track_radii = np.zeros(0)
+    for start, stop in pairwise(np.flatnonzero(np.diff(steps[seen], prepend=-1, append=-1))):
+        rows = seen[start:stop]
         # From left to right, so that the file's order decides nothing.
         rows = rows[np.argsort(centres[rows, 0])]
-        reach = _REACH * np.maximum(radii[rows, None], sizes) * (1 + 0.1 * (now - last_seen).clip(max=_FORGOTTEN))
-        alone = len(rows) == len(poses) == 1
-        chosen = np.zeros(1, int) if alone else _nearest(points[rows], poses, reach)
-        for index in np.flatnonzero(chosen < 0):
-            free = [slot for slot in np.flatnonzero(now - last_seen > _FORGOTTEN) if slot not in chosen]
-            chosen[index] = free[0] if free else len(poses)
+        unseen_for = steps[rows[0]] - steps[last_row]
+        reach = _REACH * np.maximum(radii[rows, None], track_radii) * (1 + 0.1 * unseen_for.clip(max=_MAX_UNSEEN))
+        alone = len(rows) == len(last_row) == 1
+        chosen = np.zeros(1, int) if alone else _assign(points[rows], points[last_row], reach)
+        for newcomer in np.flatnonzero(chosen < 0):
+            free = [track for track in np.flatnonzero(unseen_for > _MAX_UNSEEN) if track not in chosen]
+            chosen[newcomer] = free[0] if free else len(last_row)
             if not free:
-                poses, last_seen, sizes = np.r_[poses, points[rows[index], None]], np.r_[last_seen, 0], np.r_[sizes, 0]
-        slots[rows], poses[chosen], last_seen[chosen] = chosen, points[rows], now
-        sizes[chosen] = np.maximum(0.9 * sizes[chosen], radii[rows])
-    return slots
+                last_row, track_radii = np.append(last_row, rows[newcomer]), np.append(track_radii, 0)
+        tracks[rows] = chosen
+        last_row[chosen] = rows
+        track_radii[chosen] = np.maximum(0.9 * track_radii[chosen], radii[rows])
+    return tracks
 
 
-def _nearest(found: np.ndarray, known: np.ndarray, reach: np.ndarray) -> Int[np.ndarray, "found"]:
-    """The assignment with the least total distance, and -1 for a pose that is within reach of none."""
+def _assign(poses: np.ndarray, last_poses: np.ndarray, reach: Float[np.ndarray, "poses tracks"]) -> np.ndarray:
+    """Choose each pose's track so that the total distance is least, with -1 for a pose within reach of none."""
     # Imported late, because it is slow to load and most files name their individuals.
     from scipy.optimize import linear_sum_assignment
 
-    apart = nanmean(np.linalg.norm(found[:, None] - known, axis=-1), -1)
-    if np.isnan(apart).any():
-        apart = np.where(
-            np.isnan(apart), np.linalg.norm(nanmean(found, 1)[:, None] - nanmean(known, 1), axis=-1), apart
-        )
+    distances = nanmean(np.linalg.norm(poses[:, None] - last_poses, axis=-1), -1)
+    if (no_shared_joint := np.isnan(distances)).any():
+        between_centres = np.linalg.norm(nanmean(poses, 1)[:, None] - nanmean(last_poses, 1), axis=-1)
+        distances = np.where(no_shared_joint, between_centres, distances)
     # A lone point has no size, and so no limit.
-    near = (apart <= reach) | (reach == 0)
-    rows, slots = linear_sum_assignment(np.where(near, apart, 2 * apart.max(initial=0) * len(found) + 1))
-    chosen = np.full(len(found), -1)
-    chosen[rows] = np.where(near[rows, slots], slots, -1)
+    near = (distances <= reach) | (reach == 0)
+    rows, tracks = linear_sum_assignment(np.where(near, distances, 2 * distances.max(initial=0) * len(poses) + 1))
+    chosen = np.full(len(poses), -1)
+    chosen[rows] = np.where(near[rows, tracks], tracks, -1)
     return chosen

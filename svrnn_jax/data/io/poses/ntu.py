@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from svrnn_jax.data.datasets.kinect import SDK_SKELETON
-from svrnn_jax.data.io.cells import rows
+from svrnn_jax.data.io.cells import read_rows
 from svrnn_jax.data.io.poses.assemble import Detections
 from svrnn_jax.errors import UserError
 
@@ -15,34 +15,39 @@ _JOINTS = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("hand_tip", "thumb")),
 )
 _FPS = 30
+_JOINT_FIELDS = 12
+"""A joint's line begins with x, y and z, and ends with its state: 0 if lost, 1 if inferred and 2 if tracked."""
 
 
 def read_ntu(path: Path) -> Detections:
-    lines, line = rows(path, " "), 0
+    """Read a `.skeleton` file. Its bodies are anonymous, and its subject is the `P008` or the like in its name."""
+    rows, line = read_rows(path, " "), 0
 
-    def numbers(count: int) -> list[float]:
+    def next_numbers(count: int | None = None) -> list[float]:
         nonlocal line
-        line, cells = next(lines, (line + 1, []))
-        found = [float(cell) for cell in cells if cell]
-        if count and len(found) != count:
+        line, cells = next(rows, (line + 1, []))
+        numbers = [float(cell) for cell in cells if cell]
+        if count and len(numbers) != count:
             raise ValueError
-        return found
+        return numbers
 
+    def next_body() -> list[list[float]]:
+        next_numbers()  # The body's id and the state of its hands.
+        if next_numbers(1) != [len(_JOINTS)]:
+            raise ValueError
+        return [next_numbers(_JOINT_FIELDS) for _ in _JOINTS]
+
+    nobody = np.zeros((len(_JOINTS), _JOINT_FIELDS)).tolist()
     frames, bodies = [], []
     try:
-        for frame in range(int(numbers(1)[0])):
-            count = int(numbers(1)[0])
-            for _ in range(count):
-                numbers(0)
-                if numbers(1) != [len(_JOINTS)]:
-                    raise ValueError
-                bodies.append([numbers(12) for _ in _JOINTS])
-            bodies += [np.zeros((len(_JOINTS), 12)).tolist()] * (not count)
-            frames += [frame] * max(count, 1)
+        for frame in range(int(next_numbers(1)[0])):
+            for body in [next_body() for _ in range(int(next_numbers(1)[0]))] or [nobody]:
+                frames.append(frame)
+                bodies.append(body)
     except (ValueError, OverflowError) as error:
         raise UserError(f"{path}, line {line} is missing, or is not NTU's format. Copy the file again.") from error
-    values, person = np.reshape(bodies, (-1, len(_JOINTS), 12)), re.search(r"P\d{3}(?=R\d{3})", path.stem)
-    # The tracking state is 0 for a lost joint, 1 for an inferred one and 2 for a tracked one.
+    values = np.reshape(bodies, (-1, len(_JOINTS), _JOINT_FIELDS))
+    subject = re.search(r"P\d{3}(?=R\d{3})", path.stem)
     return Detections(
         "NTU",
         np.array(frames),
@@ -50,5 +55,5 @@ def read_ntu(path: Path) -> Detections:
         points=values[..., :3],
         confidence=values[..., -1] / 2,
         times=np.array(frames) / _FPS,
-        subject=person[0] if person else "",
+        subject=subject[0] if subject else "",
     )
