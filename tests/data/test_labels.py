@@ -3,7 +3,6 @@ import openpyxl
 import pytest
 from pympi.Elan import Eaf
 
-import svrnn_jax
 from svrnn_jax import from_array, inspect
 from svrnn_jax.api.inputs import with_labels
 from svrnn_jax.data.io.labels.frames import apply_labels, nested
@@ -18,14 +17,14 @@ def recordings(*names, fps=10):
     return [from_array(name, values, entities=["Tom", "Jerry"], fps=fps) for name in names or ["take"]]
 
 
-def laid(path, text=None, gaps="unlabelled", readings=None):
-    """For each level, each holder's labels as text with a dot for none; and the notes."""
+def applied(path, text=None, gaps="unlabelled", given=None):
+    """Apply a labels file. Return each level's labels as a string per entity, with dots for none, and the notes."""
     if text is not None:
         path = path / "labels.csv"
         path.write_text(text, encoding="utf-8")
-    found, levels, notes = apply_labels(with_labels(readings or recordings(), path)[0], gaps)
-    rows = {one.name: np.array([*one.classes, "."])[found[0].labels[one.name].T] for one in levels}
-    return {name: ["".join(row) for row in own] for name, own in rows.items()}, " ".join(notes)
+    labelled, levels, notes = apply_labels(with_labels(given or recordings(), path)[0], gaps)
+    rows = {level.name: np.array([*level.classes, "."])[labelled[0].labels[level.name].T] for level in levels}
+    return {name: ["".join(row) for row in rows[name]] for name in rows}, " ".join(notes)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +41,7 @@ def laid(path, text=None, gaps="unlabelled", readings=None):
     ],
 )
 def test_labels_read_the_same_however_they_were_saved(tmp_path, text):
-    assert laid(tmp_path, text, gaps=None) == ({"action": ["aaaaabbbbb"]}, "")
+    assert applied(tmp_path, text, gaps=None) == ({"action": ["aaaaabbbbb"]}, "")
 
 
 def test_a_workbook_reads_as_its_text_does(tmp_path):
@@ -50,7 +49,7 @@ def test_a_workbook_reads_as_its_text_does(tmp_path):
     for row in (HEADER.strip().split(","), ["take", 0, 4, "a"], ["take", 5, 9, "b"]):
         book.active.append(row)
     book.save(tmp_path / "labels.xlsx")
-    assert laid(tmp_path)[0] == {"action": ["aaaaabbbbb"]}
+    assert applied(tmp_path)[0] == {"action": ["aaaaabbbbb"]}
 
 
 def test_an_elan_tier_is_a_level(tmp_path):
@@ -59,30 +58,32 @@ def test_an_elan_tier_is_a_level(tmp_path):
         document.add_tier(tier)
         document.add_annotation(tier, *span, tier[0])
     document.to_file(str(tmp_path / "take.eaf"))
-    assert laid(tmp_path)[0] == {"hands": ["hhh......."], "gaze": ["..gggggggg"]}
+    assert applied(tmp_path)[0] == {"hands": ["hhh......."], "gaze": ["..gggggggg"]}
 
 
 def test_a_boris_subject_is_an_entity(tmp_path):
     text = "Observation id,Subject,Behavior,Start (s),Stop (s)\ntake,jerry,r,0,0.2\ntake,Tom,c,0.1,0.4\n"
-    assert laid(tmp_path, text)[0] == {"action": [".ccc......", "rr........"]}
+    assert applied(tmp_path, text)[0] == {"action": [".ccc......", "rr........"]}
 
 
 def test_overruns_shared_ends_and_conflicts_are_settled_and_counted(tmp_path):
-    labels, notes = laid(tmp_path, HEADER + "take,0,3,a\ntake,3,7,b\ntake,6,11,c\n")
+    labels, notes = applied(tmp_path, HEADER + "take,0,3,a\ntake,3,7,b\ntake,6,11,c\n")
     assert labels == {"action": ["aaabbb..cc"]}
     assert all(part in notes for part in ("1 labels overrun", "1 end points", "2 frames have conflicting"))
 
 
 def test_labels_stay_the_text_that_was_typed(tmp_path):
-    assert laid(tmp_path, HEADER + "take,0,0,null\ntake,1,1,NA\ntake,2,2,007\n")[0] == {"action": ["nullNA007......."]}
+    assert applied(tmp_path, HEADER + "take,0,0,null\ntake,1,1,NA\ntake,2,2,007\n")[0] == {
+        "action": ["nullNA007......."]
+    }
 
 
 def test_gaps_are_asked_about_unless_there_is_background(tmp_path):
     text = HEADER + "take,0,3,a\ntake,8,9,b\n"
     with pytest.raises(UserError, match="from frame 4 to 7. Pass --gaps"):
-        laid(tmp_path, text, gaps=None)
-    assert laid(tmp_path, text, gaps="none")[0] == {"action": ["aaaa" + 4 * "none" + "bb"]}
-    assert laid(tmp_path, text + "take,4,4,None\n", gaps=None)[0] == {"action": ["aaaanone...bb"]}
+        applied(tmp_path, text, gaps=None)
+    assert applied(tmp_path, text, gaps="none")[0] == {"action": ["aaaa" + 4 * "none" + "bb"]}
+    assert applied(tmp_path, text + "take,4,4,None\n", gaps=None)[0] == {"action": ["aaaanone...bb"]}
 
 
 @pytest.mark.parametrize(
@@ -97,28 +98,26 @@ def test_gaps_are_asked_about_unless_there_is_background(tmp_path):
 )
 def test_a_bad_row_is_refused_with_its_line(tmp_path, row, message):
     with pytest.raises(UserError, match=f"labels.csv, line 4.*{message}"):
-        laid(tmp_path, CLEAN + row)
+        applied(tmp_path, CLEAN + row)
 
 
 def test_a_short_name_pairs_only_if_one_recording_fits(tmp_path):
-    assert laid(tmp_path, CLEAN, readings=recordings("day/takeDLC_resnet50_x", "mistake"))[0]["action"]
+    assert applied(tmp_path, CLEAN, given=recordings("day/takeDLC_resnet50_x", "mistake"))[0]["action"]
     with pytest.raises(UserError, match="fits several recordings: a/take, b/take"):
-        laid(tmp_path, CLEAN, readings=recordings("a/take", "b/take"))
+        applied(tmp_path, CLEAN, given=recordings("a/take", "b/take"))
 
 
 def test_seconds_need_a_rate(tmp_path):
     with pytest.raises(UserError, match="Give --fps"):
-        laid(tmp_path, "recording,start_time,end_time,label\ntake,0,1,a\n", readings=recordings(fps=None))
+        applied(tmp_path, "recording,start_time,end_time,label\ntake,0,1,a\n", given=recordings(fps=None))
 
 
 def test_levels_nest_only_when_asked(tmp_path):
     (tmp_path / "labels.csv").write_text("recording,level,label\ntake,fine,a\ntake,coarse,b\n")
     levels = apply_labels(with_labels(recordings(), tmp_path / "labels.csv")[0], None).levels
     assert [level.parent for level in levels] == [None, None]
-    assert [(one.name, one.parent) for one in nested(levels, ["coarse", "fine"])] == [
-        ("coarse", None),
-        ("fine", "coarse"),
-    ]
+    parents = [(level.name, level.parent) for level in nested(levels, ["coarse", "fine"])]
+    assert parents == [("coarse", None), ("fine", "coarse")]
 
 
 def test_a_real_boris_export_is_paired_with_its_tracks(real_data_dir):
@@ -129,5 +128,5 @@ def test_a_real_boris_export_is_paired_with_its_tracks(real_data_dir):
 
 def test_an_accent_is_one_class_however_it_is_encoded():
     labels = ["pli\u00e9", "plie\u0301", "PLI\u00c9", "pli\u00e9", "jump"]
-    found = svrnn_jax.inspect([np.ones((3, 2))] * 5, labels).readings
-    assert [one.labels["action"][0, 0] for one in found] == [1, 1, 1, 1, 0]
+    labelled = inspect([np.ones((3, 2))] * 5, labels).readings
+    assert [recording.labels["action"][0, 0] for recording in labelled] == [1, 1, 1, 1, 0]

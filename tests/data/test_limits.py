@@ -17,8 +17,8 @@ from svrnn_jax.errors import UserError
 
 
 def png(path, side):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+    def chunk(tag, body):
+        return struct.pack(">I", len(body)) + tag + body + struct.pack(">I", zlib.crc32(tag + body))
 
     path.mkdir()
     for frame in range(5):
@@ -71,7 +71,7 @@ def test_a_stray_cell_in_a_workbooks_last_corner_costs_nothing(tmp_path):
         book.active.append(row)
     book.active["XFD1048576"] = " "
     book.save(tmp_path / "labels.xlsx")
-    assert [mark.label for mark in read_labels(tmp_path / "labels.xlsx")[0]] == ["wave"]
+    assert [annotation.label for annotation in read_labels(tmp_path / "labels.xlsx")[0]] == ["wave"]
 
 
 def test_an_archive_is_read_without_writing_any_of_its_files(tmp_path):

@@ -9,6 +9,8 @@ import pytest
 
 from svrnn_jax import from_array, read
 from svrnn_jax.data import names
+from svrnn_jax.data.io.poses.assemble import from_grid
+from svrnn_jax.data.io.poses.folders import READERS
 from svrnn_jax.data.io.poses.mediapipe import POSE
 from svrnn_jax.errors import UserError
 
@@ -38,10 +40,10 @@ def from_text(folder, text, name="take.csv", **options):
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
-    found = from_text(tmp_path, text)
-    assert [joint.lower() for joint in found.joints] == list(JOINTS)
-    np.testing.assert_array_equal(found.frames, range(6))
-    np.testing.assert_array_equal(found.points, POINTS[:, :1])
+    recording = from_text(tmp_path, text)
+    assert [joint.lower() for joint in recording.joints] == list(JOINTS)
+    np.testing.assert_array_equal(recording.frames, range(6))
+    np.testing.assert_array_equal(recording.points, POINTS[:, :1])
 
 
 @pytest.mark.parametrize(
@@ -62,28 +64,29 @@ def test_a_bad_table_is_refused_at_its_place(tmp_path, text, message):
 
 
 def test_blank_zero_and_unsure_joints_are_missing(tmp_path):
-    found = from_text(tmp_path, "a_x,a_y,a_score,b_x,b_y\n5,6,0.9,7,8\n5,6,0.1,0,0\n,6,0.9,0,8\n")
-    np.testing.assert_array_equal(np.isnan(found.points[:, 0]).all(axis=-1), [[0, 0], [1, 1], [1, 0]])
+    recording = from_text(tmp_path, "a_x,a_y,a_score,b_x,b_y\n5,6,0.9,7,8\n5,6,0.1,0,0\n,6,0.9,0,8\n")
+    np.testing.assert_array_equal(np.isnan(recording.points[:, 0]).all(axis=-1), [[0, 0], [1, 1], [1, 0]])
 
 
 def test_sensor_columns_are_features_but_timestamps_and_ids_are_not(tmp_path):
     rows = "".join(f"{row / 50},{1e9 + row},7,{row % 3},2,3\n" for row in range(9))
-    found = from_text(tmp_path, "time,timestamp,device_id,acc_x,acc_y,acc_z\n" + rows)
-    assert (found.joints, found.columns, round(found.fps)) == ((), ("acc_x", "acc_y", "acc_z"), 50)
+    recording = from_text(tmp_path, "time,timestamp,device_id,acc_x,acc_y,acc_z\n" + rows)
+    assert (recording.joints, recording.columns, round(recording.fps)) == ((), ("acc_x", "acc_y", "acc_z"), 50)
 
 
 def test_names_stay_text(tmp_path):
-    found = from_text(tmp_path, "frame,entity,a_x,a_y,label\n0,007,1,2,NA\n0,null,3,4,NA\n")
-    assert (found.entity_names, [mark.label for mark in found.annotations]) == (("007", "null"), ["NA"])
+    recording = from_text(tmp_path, "frame,entity,a_x,a_y,label\n0,007,1,2,NA\n0,null,3,4,NA\n")
+    assert recording.entity_names == ("007", "null")
+    assert [annotation.label for annotation in recording.annotations] == ["NA"]
 
 
 def test_arrays_in_files_and_in_memory_agree(tmp_path):
     np.save(tmp_path / "a.npy", POINTS)
     np.savez(tmp_path / "b.npz", points=POINTS, joints=JOINTS, fps=25)
-    found = [*read(tmp_path), *read(POINTS), from_array("c", POINTS, joints=JOINTS)]
-    for one in found:
-        np.testing.assert_array_equal(one.points, POINTS)
-    assert (found[1].joints, round(found[1].fps)) == (JOINTS, 25)
+    recordings = [*read(tmp_path), *read(POINTS), from_array("c", POINTS, joints=JOINTS)]
+    for recording in recordings:
+        np.testing.assert_array_equal(recording.points, POINTS)
+    assert (recordings[1].joints, round(recordings[1].fps)) == (JOINTS, 25)
 
 
 def test_pickled_objects_are_never_loaded(tmp_path):
@@ -97,9 +100,9 @@ def test_deeplabcut_keeps_the_animals_names(tmp_path):
     values = np.concatenate([POINTS, np.ones((6, 2, 3, 1))], axis=-1)
     values[3, 1, 2, 2] = 0.01
     columns = pd.MultiIndex.from_product(levels.values(), names=list(levels))
-    found = from_text(tmp_path, pd.DataFrame(values.reshape(6, -1), columns=columns).to_csv())
-    assert (found.entity_names, found.joints) == (("b", "a"), JOINTS)
-    np.testing.assert_array_equal(found.points, np.where(values[..., 2:] < 0.2, np.nan, POINTS))
+    recording = from_text(tmp_path, pd.DataFrame(values.reshape(6, -1), columns=columns).to_csv())
+    assert (recording.entity_names, recording.joints) == (("b", "a"), JOINTS)
+    np.testing.assert_array_equal(recording.points, np.where(values[..., 2:] < 0.2, np.nan, POINTS))
 
 
 def test_sleap_analysis_files_and_projects_agree(tmp_path):
@@ -114,15 +117,15 @@ def test_sleap_analysis_files_and_projects_agree(tmp_path):
         for index, poses in enumerate(POINTS)
     ]
     sleap_io.save_slp(sleap_io.Labels(frames), tmp_path / "b.slp")
-    for found in read(tmp_path):
-        assert (found.entity_names, found.joints) == (("m", "f"), JOINTS)
-        np.testing.assert_allclose(found.points, POINTS, atol=1e-3)
+    for recording in read(tmp_path):
+        assert (recording.entity_names, recording.joints) == (("m", "f"), JOINTS)
+        np.testing.assert_allclose(recording.points, POINTS, atol=1e-3)
 
 
 def test_anonymous_people_are_followed_when_they_swap_leave_and_return(tmp_path):
     people = np.random.default_rng(0).uniform(10, 60, (2, 25, 2)) + [[[0]], [[400]]]
     for frame, order in enumerate([(0, 1), (1, 0), (1,), (), (1, 0)]):
-        listed = [{"pose_keypoints_2d": np.c_[people[one] + frame, np.ones(25)].ravel().tolist()} for one in order]
+        listed = [{"pose_keypoints_2d": np.c_[people[who] + frame, np.ones(25)].ravel().tolist()} for who in order]
         (tmp_path / f"v_{frame:012d}_keypoints.json").write_text(json.dumps({"people": listed}))
     expected = people + np.arange(5.0)[:, None, None, None]
     expected[2, 0] = expected[3] = np.nan
@@ -132,9 +135,11 @@ def test_anonymous_people_are_followed_when_they_swap_leave_and_return(tmp_path)
 def test_ntu_bodies_come_and_go(tmp_path):
     pose = np.random.default_rng(0).uniform(1, 2, (25, 3)).round(3)
     joints = "".join(f"{x} {y} {z} 0 0 0 0 0 0 0 0 2\n" for x, y, z in pose)
-    found = from_text(tmp_path, f"3\n1\n77 0\n25\n{joints}0\n1\n77 0\n25\n{joints}", "S001C001P008R001A001.skeleton")
-    np.testing.assert_array_equal(found.points[:, 0], [pose, pose * np.nan, pose])
-    assert found.subjects == ("P008",)
+    recording = from_text(
+        tmp_path, f"3\n1\n77 0\n25\n{joints}0\n1\n77 0\n25\n{joints}", "S001C001P008R001A001.skeleton"
+    )
+    np.testing.assert_array_equal(recording.points[:, 0], [pose, pose * np.nan, pose])
+    assert recording.subjects == ("P008",)
     with pytest.raises(UserError, match="line 2 is missing"):
         from_text(tmp_path, "999999999999\n", "cut.skeleton")
 
@@ -143,19 +148,36 @@ def test_bvh_gives_positions(tmp_path):
     root = "OFFSET 0 0 0\nCHANNELS 6 Xposition Yposition Zposition Zrotation Xrotation Yrotation"
     head = "JOINT Head\n{\nOFFSET 0 2 0\nCHANNELS 3 Zrotation Xrotation Yrotation\nEnd Site\n{\nOFFSET 0 1 0\n}\n}"
     motion = "Frames: 2\nFrame Time: 0.04\n1 5 1 0 0 0 0 0 0\n1 5 1 90 0 0 0 0 0\n"
-    found = from_text(tmp_path, f"HIERARCHY\nROOT Hips\n{{\n{root}\n{head}\n}}\nMOTION\n{motion}", "a.bvh")
-    np.testing.assert_allclose(found.points[:, 0, 1], [[1, 7, 1], [-1, 5, 1]], atol=1e-6)
-    assert round(found.fps) == 25
+    recording = from_text(tmp_path, f"HIERARCHY\nROOT Hips\n{{\n{root}\n{head}\n}}\nMOTION\n{motion}", "a.bvh")
+    np.testing.assert_allclose(recording.points[:, 0, 1], [[1, 7, 1], [-1, 5, 1]], atol=1e-6)
+    assert round(recording.fps) == 25
 
 
 def test_mediapipe_is_in_pixels_and_off_picture_joints_are_missing():
     shares = np.random.default_rng(0).uniform(0.2, 0.8, (4, 33, 2))
     shares[:, 32, 1] = 1.3
     table = pd.DataFrame(shares.reshape(4, -1), columns=[f"pose_{axis}{n}" for n in range(33) for axis in "xy"])
-    [found] = read(table.assign(resolution_width=1920, resolution_height=1080))
-    assert found.joints == POSE
-    np.testing.assert_allclose(found.points[:, 0, :32], shares[:, :32] * [1920, 1080])
-    assert np.isnan(found.points[:, 0, 32]).all()
+    [recording] = read(table.assign(resolution_width=1920, resolution_height=1080))
+    assert recording.joints == POSE
+    np.testing.assert_allclose(recording.points[:, 0, :32], shares[:, :32] * [1920, 1080])
+    assert np.isnan(recording.points[:, 0, 32]).all()
+
+
+def test_a_new_format_needs_only_a_reader_and_an_entry(tmp_path, monkeypatch):
+    def read_track(path):
+        track = json.loads(path.read_text())
+        points = np.array(track["points"], float)[:, None]
+        frames = np.arange(len(points))
+        return from_grid("Track", frames, ["0"], joints=track["joints"], points=points, times=frames / track["fps"])
+
+    monkeypatch.setitem(READERS, ".track", read_track)
+    with pytest.raises(UserError, match=r"holds no recordings.*\.track"):
+        read(tmp_path)
+    (tmp_path / "take.track").write_text(json.dumps({"fps": 25, "joints": JOINTS, "points": POINTS[:, 0].tolist()}))
+    for [recording] in (read(tmp_path), read(tmp_path / "take.track")):
+        assert (recording.name, recording.format, recording.joints) == ("take", "Track", JOINTS)
+        assert round(recording.fps) == 25
+        np.testing.assert_array_equal(recording.points, POINTS[:, :1])
 
 
 @pytest.mark.parametrize("pair", ["left_hand,right_hand", "LWrist,RWrist", "Front Paw L,Front Paw R", "lfoot,rfoot"])
@@ -175,6 +197,8 @@ def test_sides_are_found_in_any_spelling(pair):
     ],
 )
 def test_other_tools_own_files_are_read(real_data_dir, folder, formats):
-    found = read(real_data_dir("samples") / "samples" / folder)
-    assert [one.format for one in found] == formats
-    assert all(np.isfinite(one.points).mean() > 0.2 and not (one.points[:, :, 1:] == 0).all(-1).any() for one in found)
+    recordings = read(real_data_dir("samples") / "samples" / folder)
+    assert [recording.format for recording in recordings] == formats
+    for recording in recordings:
+        assert np.isfinite(recording.points).mean() > 0.2
+        assert not (recording.points[:, :, 1:] == 0).all(-1).any()

@@ -15,9 +15,9 @@ from svrnn_jax.errors import UserError
 GREY, DEPTH = (frames[:12] for frames in draw(clip("kick", np.random.default_rng(0)), np.random.default_rng(0)))
 
 
-def pictures(film):
-    [footage] = film.footage.values()
-    return footage[np.arange(len(film))]
+def pictures(video):
+    [footage] = video.footage.values()
+    return footage[np.arange(len(video))]
 
 
 def write_images(folder, frames, name="frame{}.png"):
@@ -40,9 +40,9 @@ def test_colour_reads_the_same_in_every_format(tmp_path):
     write_images(tmp_path / "b", colour)
     np.save(tmp_path / "c.npy", colour.repeat(3, axis=1).repeat(3, axis=2))
     savemat(tmp_path / "d.mat", {"video": np.moveaxis(GREY / 255, 0, -1)})
-    films = [*read(tmp_path), *read(colour)]
-    assert [film.modalities for film in films] == [("rgb",)] * 5 and round(films[0].fps) == 15
-    assert all(np.abs(pictures(film) - GREY / 255).mean() < 0.005 for film in films)
+    videos = [*read(tmp_path), *read(colour)]
+    assert [video.modalities for video in videos] == [("rgb",)] * 5 and round(videos[0].fps) == 15
+    assert all(np.abs(pictures(video) - GREY / 255).mean() < 0.005 for video in videos)
 
 
 def test_depth_reads_the_same_in_every_format_and_unit(tmp_path):
@@ -50,10 +50,10 @@ def test_depth_reads_the_same_in_every_format_and_unit(tmp_path):
     write_xml(tmp_path / "b", DEPTH, range(6, 30, 2))
     savemat(tmp_path / "c.mat", {"depth": np.moveaxis(DEPTH, 0, -1)})
     np.save(tmp_path / "d.npy", DEPTH / 1000)
-    films = read(tmp_path)
-    assert [film.modalities for film in films] == [("depth",)] * 4 and films[1].frames[0] == 6
-    for film in films:
-        np.testing.assert_allclose(pictures(film), 3 * np.log(DEPTH / 4000), atol=1e-3)
+    videos = read(tmp_path)
+    assert [video.modalities for video in videos] == [("depth",)] * 4 and videos[1].frames[0] == 6
+    for video in videos:
+        np.testing.assert_allclose(pictures(video), 3 * np.log(DEPTH / 4000), atol=1e-3)
 
 
 def test_holes_in_depth_are_no_edges():
@@ -69,15 +69,16 @@ def test_a_rotated_phone_video_comes_out_upright(tmp_path):
         for pixels in np.rot90(GREY.repeat(4, axis=1).repeat(4, axis=2), axes=(1, 2)):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels.copy(), "gray")))
         container.mux(stream.encode())
-    [film] = read(tmp_path)
-    assert round(film.fps) == 60 and np.abs(pictures(film) - GREY / 255).mean() < 0.005
+    [video] = read(tmp_path)
+    assert round(video.fps) == 60 and np.abs(pictures(video) - GREY / 255).mean() < 0.005
 
 
 def test_folders_of_modalities_are_one_recording(tmp_path):
     for name in ("kick/a", "kick/b"):
         write_movie(tmp_path / f"RGB/{name}.avi", GREY)
         write_images(tmp_path / f"depth/{name}_depth", DEPTH)
-    assert [(film.name, film.modalities) for film in read(tmp_path)] == [(f"kick/{n}", ("rgb", "depth")) for n in "ab"]
+    expected = [("kick/a", ("rgb", "depth")), ("kick/b", ("rgb", "depth"))]
+    assert [(video.name, video.modalities) for video in read(tmp_path)] == expected
     (tmp_path / "RGB/kick/b.avi").unlink()
     with pytest.raises(UserError, match="b_depth has no rgb of the same name"):
         read(tmp_path)
@@ -86,7 +87,7 @@ def test_folders_of_modalities_are_one_recording(tmp_path):
 def test_a_trackers_videos_are_left_beside_its_poses(tmp_path):
     write_movie(tmp_path / "a_color.mp4", GREY)
     (tmp_path / "aDLC_net.csv").write_text("a_x,a_y\n1,2\n")
-    assert [one.format for one in read(tmp_path)] == ["table"]
+    assert [recording.format for recording in read(tmp_path)] == ["table"]
 
 
 def test_a_bad_clip_is_named(tmp_path):
