@@ -1,4 +1,4 @@
-"""Platt's sigmoid from an SVM's decision value to a probability."""
+"""Platt scaling: a sigmoid from an SVM's decision value to a probability."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.special import expit
 
-_DEFAULT = np.array([-2.0, 0.0])
-
 
 class Sigmoids(NamedTuple):
-    """P_m(y = 1 | x) = 1 / (1 + exp(A_m f + B_m)) (Eq. 4)."""
+    """One sigmoid for each class. Call it on decision values f.
+
+    P_m(y = 1 | x) = 1 / (1 + exp(A_m f + B_m)) (Eq. 4), with the `slopes` A and the `offsets` B.
+    """
 
     slopes: Float[np.ndarray, "classes"]
     offsets: Float[np.ndarray, "classes"]
@@ -19,20 +20,21 @@ class Sigmoids(NamedTuple):
         return expit(-(self.slopes * decisions + self.offsets))
 
 
-def fit_sigmoids(
-    decisions: Float[np.ndarray, "rows classes"], members: Bool[np.ndarray, "rows classes"], pull: float = 3.0
-) -> Sigmoids:
-    """From held-out decision values, with NaN where there is none.
+def fit_sigmoids(decisions: Float[np.ndarray, "rows classes"], members: Bool[np.ndarray, "rows classes"]) -> Sigmoids:
+    """Fit each class's sigmoid, shrunk towards that of all classes together, because a class may have few examples.
 
-    A class may have only a few examples, so its A and B are drawn with the strength `pull` towards those of all
-    classes together.
+    Args:
+        decisions: Held-out decision values, with NaN where there is none.
+        members: Whether each row belongs to each class.
     """
-    shared = _fit(decisions.ravel(), members.ravel(), _DEFAULT, 1e-2)
-    own = np.array([_fit(*column, shared, pull) for column in zip(decisions.T, members.T, strict=True)])
-    return Sigmoids(*own.T)
+    shared = _fit_sigmoid(decisions.ravel(), members.ravel(), prior=np.array([-2.0, 0.0]), shrinkage=1e-2)
+    fits = [_fit_sigmoid(decisions[:, label], members[:, label], shared, 3.0) for label in range(members.shape[1])]
+    slopes, offsets = np.transpose(fits)
+    return Sigmoids(slopes, offsets)
 
 
-def _fit(decisions: np.ndarray, positive: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
+def _fit_sigmoid(decisions: np.ndarray, positive: np.ndarray, prior: np.ndarray, shrinkage: float) -> np.ndarray:
+    """Find A and B by logistic regression on Platt's smoothed targets, with an L2 penalty around `prior`."""
     # Imported late, because prediction never needs it.
     from scipy.optimize import minimize
 
@@ -40,10 +42,11 @@ def _fit(decisions: np.ndarray, positive: np.ndarray, prior: np.ndarray, pull: f
     inputs, positive = np.c_[decisions[known], np.ones(known.sum())], positive[known]
     targets = np.where(positive, 1 - 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
 
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, gap = -inputs @ line, line - prior
-        value = np.sum(np.logaddexp(0, logits) - targets * logits) + pull * gap @ gap / 2
-        return value, (targets - expit(logits)) @ inputs + pull * gap
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = -inputs @ parameters
+        deviation = parameters - prior
+        loss = np.sum(np.logaddexp(0, logits) - targets * logits) + shrinkage * deviation @ deviation / 2
+        return loss, (targets - expit(logits)) @ inputs + shrinkage * deviation
 
-    # A rising A would turn the SVM's order of the examples upside down.
-    return minimize(loss, prior, jac=True, bounds=[(None, -1e-3), (None, None)]).x
+    # A positive A would reverse the SVM's order of the examples.
+    return minimize(loss_and_gradient, prior, jac=True, bounds=[(None, -1e-3), (None, None)]).x

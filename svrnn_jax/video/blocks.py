@@ -1,4 +1,8 @@
-"""The blocks of a video that move, found a piece at a time."""
+"""Find the spatio-temporal blocks of a video that move, reading it a chunk at a time.
+
+The first ISA layer sees an inner block, and the second an outer block that holds several inner ones. Outer blocks lie
+on a grid with a spacing of `Blocks.stride`. A step is one stride of that grid in time.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple, Protocol
@@ -12,18 +16,16 @@ from svrnn_jax.settings import Amount, Settings, Size
 
 Extent = tuple[Size, Size, Size]
 """Frames, height and width."""
-_PIECE = 32
-"""In strides of time."""
-_ABOVE_NOISE, _OF_STRONGEST = 2.0, 0.15
+_CHUNK_STEPS = 32
 
 
 class Blocks(Settings, frozen=True):
-    """The shapes of the two layers' inputs, in frames, height and width."""
+    """The shapes of the two layers' inputs, and which blocks are kept."""
 
     inner: Extent = (6, 16, 16)
     outer: Extent = (8, 20, 20)
     stride: Extent = (2, 4, 4)
-    """Of the first layer inside an outer block, and of the outer blocks."""
+    """The spacing of the outer blocks, and of the inner blocks within one."""
     changes: bool = True
     """Whether a block holds each frame's change from the one before, so that looks and background matter less."""
     least_motion: Amount = 0.015
@@ -38,67 +40,76 @@ class Blocks(Settings, frozen=True):
 
     @property
     def offsets(self) -> Int[np.ndarray, "inner_blocks 3"]:
-        """Of the inner blocks within an outer one, in strides."""
-        counts = (np.subtract(self.outer, self.inner) // self.stride + 1).tolist()
-        return np.indices(counts).reshape(3, -1).T
+        """The corners of the inner blocks within an outer one, in strides."""
+        counts = np.subtract(self.outer, self.inner) // self.stride + 1
+        return np.array(list(np.ndindex(*counts)))
 
 
 class Pictures(Protocol):
-    """Frames × height × width, of which only those asked for are in memory. An array will do."""
+    """A grey video, frames × height × width, from 0 to 1. It is indexed by arrays of frames, so it may be on disk."""
 
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
 
 
-class Moving(NamedTuple):
-    """The outer blocks that move in one piece of a video."""
+class MovingBlocks(NamedTuple):
+    """One chunk of a video, and the outer blocks that move in it."""
 
     pictures: Float[np.ndarray, "time height width"]
     corners: Int[np.ndarray, "blocks 3"]
-    """In `pictures`, in strides."""
+    """Where each block starts in `pictures`, in strides."""
     first_step: int
-    """Blocks of step s end at frame `last_frame(s)`, and use no later one."""
+    """The step of the whole video at which the chunk starts."""
 
 
 def step_count(blocks: Blocks, frames: int) -> int:
+    """Count the steps in a video of this many frames."""
     return frames // blocks.stride[0]
 
 
 def last_frame(blocks: Blocks, step: np.ndarray) -> np.ndarray:
+    """Give the index of the frame at which each step's blocks end. They use no later frame."""
     return (step + 1) * blocks.stride[0] - 1
 
 
-def moving_blocks(blocks: Blocks, pictures: Pictures) -> Iterator[Moving]:
-    """The first frame stands in for those before it, so that a short clip has blocks too."""
+def moving_blocks(blocks: Blocks, pictures: Pictures) -> Iterator[MovingBlocks]:
+    """Find the outer blocks that move, a chunk at a time.
+
+    The first frame is repeated before the start, so that a short clip has blocks too.
+    """
     steps = step_count(blocks, len(pictures))
-    for first in range(0, steps, _PIECE):
-        ends = last_frame(blocks, np.array([first, min(first + _PIECE, steps) - 1]))
-        frames = pictures[np.arange(ends[0] - blocks.outer[0], ends[1] + 1).clip(0)]
-        piece, motion = np.diff(frames, axis=0) if blocks.changes else frames[1:], _motion(blocks, frames[1:])
-        flat = motion.reshape(len(motion), -1)
-        count = flat.shape[1]
-        ranks = [count // 4, max(count - blocks.most, 0), count - 1]
-        noise, cut, strongest = np.partition(flat, ranks, axis=1)[:, ranks].T
-        # If everything moves, as under a hand-held camera, the quietest quarter is not noise.
-        floor = np.minimum(_ABOVE_NOISE * noise, 0.7 * strongest)
-        least = np.max([floor, cut, _OF_STRONGEST * strongest], axis=0).clip(blocks.least_motion)
-        yield Moving(piece, np.argwhere(motion >= least[:, None, None]), first)
+    for first_step in range(0, steps, _CHUNK_STEPS):
+        first_end, last_end = last_frame(blocks, np.array([first_step, min(first_step + _CHUNK_STEPS, steps) - 1]))
+        frames = pictures[np.arange(first_end - blocks.outer[0], last_end + 1).clip(0)]
+        chunk = np.diff(frames, axis=0) if blocks.changes else frames[1:]
+        yield MovingBlocks(chunk, _moving_corners(blocks, _motion(blocks, frames[1:])), first_step)
 
 
-def cut_out(pictures: np.ndarray, corners: np.ndarray, extent: Extent, stride: Extent) -> np.ndarray:
-    """Blocks × frames × height × width."""
+def cut_out(pictures: np.ndarray, corners: Int[np.ndarray, "blocks 3"], extent: Extent, stride: Extent) -> np.ndarray:
+    """Copy out blocks × frames × height × width, from `corners` that are counted in strides."""
     return sliding_window_view(pictures, extent)[tuple((corners * stride).T)]
 
 
-def _motion(blocks: Blocks, piece: np.ndarray) -> Float[np.ndarray, "steps rows columns"]:
-    """Each outer block's standard deviation over time."""
+def _motion(blocks: Blocks, frames: np.ndarray) -> Float[np.ndarray, "steps rows columns"]:
+    """Measure each outer block's standard deviation over time."""
 
-    def box_means(values: np.ndarray, axis: int) -> np.ndarray:
+    def block_means(values: np.ndarray, axis: int) -> np.ndarray:
         size, stride = blocks.outer[axis], blocks.stride[axis]
         values = np.moveaxis(values, axis, 0)
         total = sum(values[offset : len(values) - size + offset + 1 : stride] for offset in range(size))
         return np.moveaxis(np.divide(total, size), 0, axis)
 
-    variance = box_means(np.square(piece), 0) - np.square(box_means(piece, 0))
-    return np.sqrt(box_means(box_means(variance, 1), 2).clip(0))
+    variance = block_means(np.square(frames), 0) - np.square(block_means(frames, 0))
+    return np.sqrt(block_means(block_means(variance, 1), 2).clip(0))
+
+
+def _moving_corners(blocks: Blocks, motion: Float[np.ndarray, "steps rows columns"]) -> Int[np.ndarray, "blocks 3"]:
+    """Select the blocks that stand out from their step's noise, and are not far weaker than its strongest block."""
+    count = motion[0].size
+    ranks = [count // 4, max(count - blocks.most, 0), count - 1]
+    noise, last_kept, strongest = np.partition(motion.reshape(-1, count), ranks, axis=1)[:, ranks].T
+    # If everything moves, as under a hand-held camera, the quietest quarter is not noise.
+    above_noise = np.minimum(2.0 * noise, 0.7 * strongest)
+    threshold = np.max([above_noise, last_kept, 0.15 * strongest], axis=0).clip(blocks.least_motion)
+    return np.argwhere(motion >= threshold[:, None, None])

@@ -1,28 +1,28 @@
 """Independent subspace analysis of any matrix: PCA whitening, then orthonormal filters with sparse pooled responses."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from svrnn_jax.errors import UserError
 
 EPSILON = 1e-4
-"""Under the square root, so that the cost is smooth at zero."""
-_STEP, _MOMENTUM, _CHECK_EVERY = 0.5, 0.9, 10
-_ROUGH_STEPS, _ROUGH_STEP, _ROUGH_MOMENTUM = 120, 2.5, 0.8
-_MOST_PARTS, _ROWS_PER_DIMENSION = 8, 12
-_LEAST_VARIANCE = 1e-6
-"""As a share of the largest. Weaker directions are rounding, and are not magnified."""
+"""Added under the square root, so that the cost is smooth at zero."""
+_MINIBATCH_STEPS, _MINIBATCH_RATE, _MINIBATCH_MOMENTUM = 120, 2.5, 0.8
+_FULL_BATCH_RATE, _FULL_BATCH_MOMENTUM = 0.5, 0.9
+_MIN_VARIANCE = 1e-6
+"""As a share of the largest variance. Weaker directions are rounding error, which whitening must not magnify."""
 
-_exact = partial(jnp.matmul, precision="highest")
+_precise_matmul = partial(jnp.matmul, precision="highest")
 
 
 class Whitening(NamedTuple):
+    """A projection onto the leading principal components, each scaled to unit variance. Call it on data."""
+
     mean: Float[Array, "inputs"]
     matrix: Float[Array, "dimensions inputs"]
 
@@ -31,20 +31,24 @@ class Whitening(NamedTuple):
 
 
 class Isa(NamedTuple):
+    """A fitted ISA layer. Call it on data to get the pooled responses."""
+
     whitening: Whitening
     filters: Float[Array, "subspaces size dimensions"]
-    """W, with the rows that V pools side by side."""
+    """The paper's W, with its rows grouped by the subspace that pools them."""
 
     def __call__(self, data: Float[ArrayLike, "*batch inputs"]) -> Float[Array, "*batch subspaces"]:
         return pooled(self.filters, self.whitening(data))
 
     @property
     def input_filters(self) -> Float[Array, "subspaces size inputs"]:
-        """The whitening and W as one product."""
-        return _exact(self.filters, self.whitening.matrix)
+        """The filters with the whitening folded in, which apply to centred inputs."""
+        return _precise_matmul(self.filters, self.whitening.matrix)
 
 
 class Outcome(NamedTuple):
+    """How `fit_isa` ended, as scalars."""
+
     cost: Array
     """Equation 2, as a mean over the rows."""
     steps: Array
@@ -52,7 +56,10 @@ class Outcome(NamedTuple):
 
 
 def pooled(filters: Float[Array, "subspaces size inputs"], data: Array) -> Float[Array, "*batch subspaces"]:
-    """p_i = √(ε + Σ_k V_ik (W_k x)²) (Eq. 1)."""
+    """Pool the filters' responses to `data`, *batch × inputs, over each subspace (Eq. 1).
+
+    p_i = √(ε + Σ_k V_ik (W_k x)²)
+    """
     responses = (data @ filters.reshape(-1, filters.shape[-1]).T).reshape(*data.shape[:-1], *filters.shape[:2])
     return jnp.sqrt(EPSILON + sum(map(jnp.square, jnp.unstack(responses, axis=-1))))
 
@@ -67,99 +74,99 @@ def fit_isa(
     most_steps: int = 500,
     tolerance: float = 1e-5,
 ) -> tuple[Isa, Outcome]:
-    """Minimise Σ_i p_i subject to W Wᵀ = I (Eq. 2). The rows are sharded over this host's devices.
+    """Fit an ISA layer: minimise Σ_i p_i subject to W Wᵀ = I (Eq. 2).
 
     Args:
-        subspaces: how many pooled units there are, each of `size` filters.
-        dimensions: how many principal components are kept. The default is the number of filters.
-        tolerance: stop when ten steps lower the cost by less than this share.
+        key: Draws the initial filters.
+        data: One example in each row. The rows are sharded over this host's devices.
+        subspaces: The number of pooled units.
+        size: The number of filters in each subspace.
+        dimensions: The number of principal components that are kept. The default is the number of filters.
+        most_steps: The limit on gradient steps.
+        tolerance: Stop when ten steps lower the cost by less than this share.
     """
-    dimensions, shape = dimensions or subspaces * size, np.shape(data)
-    if len(shape) != 2 or not 0 < subspaces * size <= dimensions <= min(shape):
+    dimensions = dimensions or subspaces * size
+    if np.ndim(data) != 2 or not 0 < subspaces * size <= dimensions <= min(np.shape(data)):
         raise UserError(
-            f"ISA cannot fit {subspaces} × {size} filters in {dimensions} dimensions to data shaped {shape}. "
+            f"ISA cannot fit {subspaces} × {size} filters in {dimensions} dimensions to data shaped {np.shape(data)}. "
             "Give rows × inputs, with at least as many of each as dimensions, and of those as filters."
         )
-    rows = sharded_rows(data)
-    whitening, whitened = _whiten(rows, dimensions)
-    filters, outcome = _fit(key, whitened, subspaces, size, most_steps, tolerance)
+    whitening, whitened = _whiten(sharded_rows(data), dimensions)
+    filters, outcome = _fit_filters(key, whitened, subspaces, size, most_steps, tolerance)
     if not jnp.isfinite(outcome.cost):
         raise UserError("The data for ISA has values that are not finite. Remove those rows.")
     return Isa(whitening, filters), outcome
 
 
 def sharded_rows(data: ArrayLike) -> Array:
-    """Over this host's devices, less the last few rows if they do not divide evenly."""
+    """Shard the rows over this host's devices, dropping the last few if they do not divide evenly."""
     rows = data if isinstance(data, jax.Array) else np.asarray(data)
-    kept = len(rows) - len(rows) % jax.local_device_count()
-    sharding = NamedSharding(Mesh(np.array(jax.local_devices()), ("rows",)), PartitionSpec("rows"))
-    return jax.device_put(rows[:kept] if kept < len(rows) else rows, sharding)
-
-
-@partial(jax.jit, static_argnums=1)
-def _whiten(data: Array, dimensions: int) -> tuple[Whitening, Array]:
-    data = data.astype(jnp.float32)
-    mean = data.mean(axis=0)
-    centred = data - mean
-    variances, directions = jnp.linalg.eigh(_exact(centred.T, centred) / len(data))
-    variances, directions = variances[::-1][:dimensions], directions[:, ::-1][:, :dimensions]
-    matrix = (directions * jax.lax.rsqrt(jnp.maximum(variances, _LEAST_VARIANCE * variances[0] + 1e-30))).T
-    return Whitening(mean, matrix), _exact(centred, matrix.T)
+    extra = len(rows) % jax.local_device_count()
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), ("rows",))
+    return jax.device_put(rows[:-extra] if extra else rows, jax.NamedSharding(mesh, jax.P("rows")))
 
 
 def orthonormalised(matrix: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
-    """The nearest matrix with orthonormal rows, by Newton–Schulz iterations, which need only products."""
-    identity = jnp.eye(len(matrix))
+    """Find the nearest matrix with orthonormal rows, by Newton–Schulz iterations, which need only products."""
+
+    def unfinished(state: tuple[Array, Array, int]) -> Array:
+        _, gram, iteration = state
+        return (jnp.abs(gram - jnp.eye(len(gram))).max() > 1e-5) & (iteration < 60)
 
     def improve(state: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
-        matrix, gram, count = state
-        matrix = 1.5 * matrix - 0.5 * _exact(gram, matrix)
-        return matrix, _exact(matrix, matrix.T), count + 1
+        matrix, gram, iteration = state
+        matrix = 1.5 * matrix - 0.5 * _precise_matmul(gram, matrix)
+        return matrix, _precise_matmul(matrix, matrix.T), iteration + 1
 
-    gram = _exact(matrix, matrix.T)
+    gram = _precise_matmul(matrix, matrix.T)
     # They converge only if every eigenvalue of the Gram matrix is below 3, and its row sums bound those.
     excess = jnp.maximum(jnp.abs(gram).sum(axis=1).max() / 2, 1)
-    start = (matrix * jax.lax.rsqrt(excess), gram / excess, 0)
-    return jax.lax.while_loop(lambda s: (jnp.abs(s[1] - identity).max() > 1e-5) & (s[2] < 60), improve, start)[0]
+    return jax.lax.while_loop(unfinished, improve, (matrix * jax.lax.rsqrt(excess), gram / excess, 0))[0]
 
 
-class _Descent(NamedTuple):
-    matrix: Array
-    velocity: Array
-    rate: Array
-    cost: Array
-    checked: Array
-    """The cost at the last check."""
-    steps: Array
-    converged: Array
+@jax.jit(static_argnames="dimensions")
+def _whiten(data: Array, dimensions: int) -> tuple[Whitening, Float[Array, "rows dimensions"]]:
+    data = data.astype(jnp.float32)
+    mean = data.mean(axis=0)
+    centred = data - mean
+    variances, directions = jnp.linalg.eigh(_precise_matmul(centred.T, centred) / len(data))
+    variances, directions = variances[::-1][:dimensions], directions[:, ::-1][:, :dimensions]
+    matrix = (directions * jax.lax.rsqrt(jnp.maximum(variances, _MIN_VARIANCE * variances[0] + 1e-30))).T
+    return Whitening(mean, matrix), _precise_matmul(centred, matrix.T)
 
 
-@partial(jax.jit, static_argnums=(2, 3))
-def _fit(
+@jax.jit(static_argnames=("subspaces", "size"))
+def _fit_filters(
     key: PRNGKeyArray, whitened: Array, subspaces: int, size: int, most_steps: int, tolerance: float
 ) -> tuple[Array, Outcome]:
+    """Learn the filters singly, group them into subspaces, and refine them together.
+
+    They cannot start in groups, because no small step moves a filter into another subspace.
+    """
     matrix = orthonormalised(jax.random.normal(key, (subspaces * size, whitened.shape[1])))
-    early = jnp.minimum(_ROUGH_STEPS, most_steps * 3 // 5)
-    # No small step moves a filter into another subspace. So they are first learned singly, and then grouped.
-    matrix = _descend_roughly(matrix, whitened, early)
+    minibatch_steps = jnp.minimum(_MINIBATCH_STEPS, most_steps * 3 // 5)
+    matrix = _minibatch_descent(matrix, whitened, minibatch_steps)
     if size > 1:
-        matrix = matrix[_grouped(jnp.abs(whitened @ matrix.T), size)]
-    matrix, outcome = _descend(matrix, whitened, size, most_steps - early, tolerance)
-    return matrix.reshape(subspaces, size, -1), outcome._replace(steps=early + outcome.steps)
+        matrix = matrix[_group_filters(jnp.abs(whitened @ matrix.T), size)]
+    matrix, outcome = _full_batch_descent(matrix, whitened, size, most_steps - minibatch_steps, tolerance)
+    return matrix.reshape(subspaces, size, -1), outcome._replace(steps=minibatch_steps + outcome.steps)
 
 
-def _grouped(strengths: Float[Array, "rows filters"], size: int) -> Array:
-    """An order of the filters in which each `size` in a row tend to be strong together."""
-    count = strengths.shape[1]
-    alike = jnp.nan_to_num(jnp.corrcoef(strengths.T)) - 3 * jnp.eye(count)
+def _group_filters(magnitudes: Float[Array, "rows filters"], size: int) -> Int[Array, "filters"]:
+    """Order the filters so that each `size` in a row have responses whose magnitudes are correlated.
 
-    def take(state: tuple[Array, Array], place: Array) -> tuple[tuple[Array, Array], Array]:
-        free, pull = state
-        begins = place % size == 0
-        chosen = jnp.where(free, jnp.where(begins, jnp.where(free, alike, -3).max(axis=1), pull), -jnp.inf).argmax()
-        return (free.at[chosen].set(False), alike[chosen] + jnp.where(begins, 0, pull)), chosen
+    A group starts with the free filter that has the best free partner, and grows by the one most like its members.
+    """
+    count = magnitudes.shape[1]
+    correlations = jnp.nan_to_num(jnp.corrcoef(magnitudes.T)) - 3 * jnp.eye(count)
 
-    return jax.lax.scan(take, (jnp.ones(count, bool), jnp.zeros(count)), jnp.arange(count))[1]
+    def choose(state: tuple[Array, Array], starts_group: Array) -> tuple[tuple[Array, Array], Array]:
+        free, affinity = state
+        best_partner = jnp.where(free, correlations, -3).max(axis=1)
+        chosen = jnp.where(free, jnp.where(starts_group, best_partner, affinity), -jnp.inf).argmax()
+        return (free.at[chosen].set(False), correlations[chosen] + jnp.where(starts_group, 0, affinity)), chosen
+
+    return jax.lax.scan(choose, (jnp.ones(count, bool), jnp.zeros(count)), jnp.arange(count) % size == 0)[1]
 
 
 def _cost_and_gradient(matrix: Array, rows: Array, size: int) -> tuple[Array, Array]:
@@ -169,41 +176,58 @@ def _cost_and_gradient(matrix: Array, rows: Array, size: int) -> tuple[Array, Ar
     return jnp.sqrt(energies).sum(axis=1).mean(), slopes.T @ rows / len(rows)
 
 
-def _moved(matrix: Array, velocity: Array, rate: Array) -> tuple[Array, Array]:
-    """The matrix after a step along the manifold of orthonormal ones, and the velocity's part along it."""
-    turn = _exact(velocity, matrix.T)
-    velocity -= _exact((turn + turn.T) / 2, matrix)
+def _manifold_step(matrix: Array, velocity: Array, rate: Array) -> tuple[Array, Array]:
+    """Step along the manifold of orthonormal matrices. Also gives the part of the velocity that is tangent to it."""
+    overlap = _precise_matmul(velocity, matrix.T)
+    velocity -= _precise_matmul((overlap + overlap.T) / 2, matrix)
     return orthonormalised(matrix - rate * velocity), velocity
 
 
-def _descend_roughly(start: Array, whitened: Array, steps: Array) -> Array:
-    """Far from the optimum a part of the rows shows the way as well as all do. The rate falls to zero."""
-    count = int(np.clip(len(whitened) // (_ROWS_PER_DIMENSION * whitened.shape[1]), 1, _MOST_PARTS))
-    parts = whitened[: len(whitened) // count * count].reshape(-1, count, whitened.shape[1]).swapaxes(0, 1)
+def _minibatch_descent(start: Array, whitened: Array, steps: Array) -> Array:
+    """Descend with momentum on single filters, at a rate that falls to zero.
+
+    Far from the optimum, part of the data shows the way as well as all of it. So it is dealt into as many as eight
+    minibatches, with at least twelve rows for each dimension.
+    """
+    rows, dimensions = whitened.shape
+    count = int(np.clip(rows // (12 * dimensions), 1, 8))
+    minibatches = whitened[: rows - rows % count].reshape(-1, count, dimensions).swapaxes(0, 1)
 
     def step(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        gradient = _cost_and_gradient(state[0], parts[index % count], 1)[1]
-        return _moved(state[0], _ROUGH_MOMENTUM * state[1] + gradient, _ROUGH_STEP * (1 - index / steps))
+        matrix, velocity = state
+        _, gradient = _cost_and_gradient(matrix, minibatches[index % count], size=1)
+        return _manifold_step(matrix, _MINIBATCH_MOMENTUM * velocity + gradient, _MINIBATCH_RATE * (1 - index / steps))
 
     return jax.lax.fori_loop(0, steps, step, (start, jnp.zeros_like(start)))[0]
 
 
-def _descend(
-    start: Array, whitened: Array, size: int, most_steps: ArrayLike, tolerance: float
+class _Descent(NamedTuple):
+    matrix: Array
+    velocity: Array
+    rate: Any = _FULL_BATCH_RATE
+    cost: Any = np.inf
+    checked_cost: Any = np.inf
+    """The cost when convergence was last checked."""
+    steps: Any = 0
+    converged: Any = False
+
+
+def _full_batch_descent(
+    start: Array, whitened: Array, size: int, most_steps: Array, tolerance: float
 ) -> tuple[Array, Outcome]:
-    """Momentum on all the rows, until the cost settles."""
+    """Descend with momentum until the cost settles. A rise in the cost stops the momentum and lowers the rate."""
 
     def step(state: _Descent) -> _Descent:
-        value, gradient = _cost_and_gradient(state.matrix, whitened, size)
-        overshot = value > state.cost
-        velocity = jnp.where(overshot, 0, _MOMENTUM) * state.velocity + gradient
+        cost, gradient = _cost_and_gradient(state.matrix, whitened, size)
+        overshot = cost > state.cost
+        velocity = jnp.where(overshot, 0, _FULL_BATCH_MOMENTUM) * state.velocity + gradient
         rate = state.rate * jnp.where(overshot, 0.7, 1.01)
-        check = state.steps % _CHECK_EVERY == 0
-        converged = check & (jnp.abs(state.checked - value) < tolerance * value)
-        checked = jnp.where(check, value, state.checked)
-        return _Descent(*_moved(state.matrix, velocity, rate), rate, value, checked, state.steps + 1, converged)
+        matrix, velocity = _manifold_step(state.matrix, velocity, rate)
+        check = state.steps % 10 == 0
+        converged = check & (jnp.abs(state.checked_cost - cost) < tolerance * cost)
+        checked_cost = jnp.where(check, cost, state.checked_cost)
+        return _Descent(matrix, velocity, rate, cost, checked_cost, state.steps + 1, converged)
 
-    never = jnp.array(jnp.inf)
-    state = _Descent(start, jnp.zeros_like(start), jnp.array(_STEP), never, never, jnp.array(0), jnp.array(False))
+    state = _Descent(start, jnp.zeros_like(start))
     state = jax.lax.while_loop(lambda state: ~state.converged & (state.steps < most_steps), step, state)
     return state.matrix, Outcome(_cost_and_gradient(state.matrix, whitened, size)[0], state.steps, state.converged)

@@ -54,6 +54,6 @@ def test_rows_sharded_over_devices_give_the_same_cost():
         "print(fit_isa(jax.random.key(0), data, 4, 2, dimensions=8)[1].cost)"
     )
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}
-    found = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True).stdout
+    actual = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True).stdout
     expected = fit_isa(jax.random.key(0), planted(4, 0)[0], 4, 2, dimensions=8)[1].cost
-    assert float(found) == pytest.approx(float(expected), rel=1e-3)
+    assert float(actual) == pytest.approx(float(expected), rel=1e-3)

@@ -43,7 +43,7 @@ def test_two_complementary_kernels_beat_either():
 
 def test_each_class_weighs_the_kernel_that_shows_it():
     labels = np.arange(90) % 3
-    kernels = [rbf_kernel(3.0 * (labels == one)[:, None] + RNG.normal(size=(90, 3)), gamma=0.1) for one in range(3)]
+    kernels = [rbf_kernel(3.0 * (labels == label)[:, None] + RNG.normal(size=(90, 3)), gamma=0.1) for label in range(3)]
     np.testing.assert_array_equal(fit_mkl(np.array(kernels), labels, np.arange(90) // 30).weights.argmax(1), range(3))
 
 
@@ -69,8 +69,8 @@ def test_one_kernel_decides_as_a_plain_svm():
 
 def test_platts_sigmoid_recovers_a_known_one():
     decisions = RNG.normal(size=(20_000, 2))
-    found = fit_sigmoids(decisions, RNG.random(decisions.shape) < expit([3, 1] * decisions + [-1, 0.5]))
-    np.testing.assert_allclose(found, [[-3, -1], [1, -0.5]], atol=0.12)
+    actual = fit_sigmoids(decisions, RNG.random(decisions.shape) < expit([3, 1] * decisions + [-1, 0.5]))
+    np.testing.assert_allclose(actual, [[-3, -1], [1, -0.5]], atol=0.12)
 
 
 def test_labels_that_were_only_learned_by_heart_give_no_confidence():

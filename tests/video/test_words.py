@@ -24,20 +24,20 @@ def described(stack, video):
 
 
 def test_descriptors_are_those_of_a_dense_convolution(stack):
-    places, found = described(stack, VIDEO)
+    places, actual = described(stack, VIDEO)
     padded = np.diff(np.concatenate([*[VIDEO[:1]] * 3, VIDEO]), axis=0)
-    responses = np.stack([correlate(padded, one, "valid")[::2, ::2, ::2] for one in np.array(stack.filters)], -1)
+    responses = np.stack([correlate(padded, kernel, "valid")[::2, ::2, ::2] for kernel in np.array(stack.filters)], -1)
     first = np.sqrt(1e-4 + (responses + np.array(stack.bias)) ** 2)
     inputs = np.array([first[t : t + 2, y : y + 2, x : x + 2].ravel() for t, y, x in places])
     halves = stack.second(inputs), stack.second.whitening(inputs)[:, :3]
     expected = np.hstack([half / np.linalg.norm(half, axis=1, keepdims=True) for half in halves])
-    np.testing.assert_allclose(found, expected, atol=2e-3)
+    np.testing.assert_allclose(actual, expected, atol=2e-3)
 
 
 def test_only_blocks_that_move_are_kept_and_brightness_changes_nothing(stack):
-    places, found = described(stack, VIDEO)
+    places, actual = described(stack, VIDEO)
     assert places[:, 2].max() == 5 and set(places[:, 0]) == set(range(40))
-    np.testing.assert_allclose(described(stack, VIDEO + 0.5)[1], found, atol=2e-3)
+    np.testing.assert_allclose(described(stack, VIDEO + 0.5)[1], actual, atol=2e-3)
 
 
 def test_later_frames_never_change_a_descriptor(stack):
@@ -59,4 +59,4 @@ def test_a_grid_tells_order_but_not_where_the_action_is():
     np.testing.assert_allclose(histogram(words, (1, 1, 1)).toarray(), [[0.5, 0.5]])
     np.testing.assert_allclose(histogram(words, (2, 1, 1)).toarray(), [[0.5, 0, 0, 0.5]])
     moved = words._replace(places=places + [40, 7, 9])
-    np.testing.assert_allclose(*(histogram(one, (2, 3, 2)).toarray() for one in (words, moved)))
+    np.testing.assert_allclose(*(histogram(video, (2, 3, 2)).toarray() for video in (words, moved)))
