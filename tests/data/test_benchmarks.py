@@ -20,8 +20,10 @@ def load(name, folder, url=CLOSED_PORT, **options):
     return load_dataset(Data(name, url=url, **options), folder)
 
 
-def assert_same(found, expected):
-    np.testing.assert_equal([vars(one) for one in found.recordings], [vars(one) for one in expected.recordings])
+def assert_same(actual, expected):
+    np.testing.assert_equal(
+        [vars(recording) for recording in actual.recordings], [vars(recording) for recording in expected.recordings]
+    )
 
 
 def test_utkinect_has_gaps_one_row_a_frame_and_trains_on_odd_subjects_first(tmp_path):
@@ -45,7 +47,7 @@ def test_utkinects_labels_may_be_retyped(tmp_path):
 
 def test_cad120_matches_objects_by_id_and_gives_a_change_to_the_later_segment(tmp_path):
     dataset = load("cad120", write_cad120(tmp_path))
-    video = next(one for one in dataset.recordings if one.name == "0303")
+    video = next(recording for recording in dataset.recordings if recording.name == "0303")
     person, second = video.values["person"][:, 0], video.values["object"][:, 1]
     assert (len(video), video.subjects, dataset.test_folds[1]) == (5, ("subject_3",), {"0301", "0303"})
     assert video.labels["affordance"][2].tolist() == [3, 4, 5]
@@ -59,7 +61,7 @@ def test_cad120_matches_objects_by_id_and_gives_a_change_to_the_later_segment(tm
 def test_mocap_keeps_even_rows_and_the_columns_that_move(tmp_path):
     dataset = load("h36m", write_h36m(tmp_path))
     rows = np.loadtxt(tmp_path / "h36m/h3.6m/dataset/S5/walkingdog_2.txt", delimiter=",")
-    recording = next(one for one in dataset.recordings if one.name == "S5/walkingdog_2")
+    recording = next(recording for recording in dataset.recordings if recording.name == "S5/walkingdog_2")
     assert dataset.schema.types[0].size == 12
     assert dataset.schema.levels[0].classes[recording.labels["action"][0, 0]] == "walkingdog"
     assert {name[:3] for name in dataset.test_folds[0]} == {"S5/"}
@@ -132,4 +134,4 @@ def test_the_real_data_has_its_published_sizes(real_data_dir):
     assert sum(map(len, utkinect.segments.values())) == 199
     assert sum(map(len, utkinect.recordings)) == 15860 - 542
     assert (len(cad120.recordings), sum(map(len, cad120.recordings))) == (124, 1186)
-    assert sum(one.labels["affordance"].size for one in cad120.recordings) == 2729
+    assert sum(recording.labels["affordance"].size for recording in cad120.recordings) == 2729

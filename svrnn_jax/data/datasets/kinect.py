@@ -1,40 +1,36 @@
-"""The skeletons that a Kinect tracks, in metres with y up: OpenNI's 15 joints, and the 20 of Microsoft's SDK."""
+"""The skeletons that a Kinect tracks, in metres with y up."""
 
 from svrnn_jax.data.recording import Skeleton
 
-_ARM, _LEG = ("shoulder", "elbow", "hand"), ("hip", "knee", "foot")
+
+def _sides(*joints: str) -> list[str]:
+    """Name these joints on the left, and then on the right."""
+    return [f"{side}_{joint}" for side in ("left", "right") for joint in joints]
+
+
+def _bones(*parents: int | None) -> tuple[tuple[int, int], ...]:
+    """Join each joint to its parent. The root's is None."""
+    return tuple((parent, joint) for joint, parent in enumerate(parents) if parent is not None)
+
 
 SKELETON = Skeleton(
-    joints=(
-        *("head", "neck", "torso"),
-        *(f"{side}_{joint}" for limb in (_ARM, _LEG) for side in ("left", "right") for joint in limb),
-    ),
+    joints=("head", "neck", "torso", *_sides("shoulder", "elbow", "hand"), *_sides("hip", "knee", "foot")),
     root=2,
-    bones=(
-        *((1, 0), (2, 1)),
-        *((1, 3), (3, 4), (4, 5), (1, 6), (6, 7), (7, 8)),
-        *((2, 9), (9, 10), (10, 11), (2, 12), (12, 13), (13, 14)),
-    ),
+    bones=_bones(1, 2, None, 1, 3, 4, 1, 6, 7, 2, 9, 10, 2, 12, 13),
     mirror_pairs=((3, 6), (4, 7), (5, 8), (9, 12), (10, 13), (11, 14)),
 )
+"""OpenNI's 15 joints."""
 SIZE = len(SKELETON.joints) * SKELETON.dimensions
 
-_SDK_LIMBS = (("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"))
-
+_SDK_LIMBS = _sides("shoulder", "elbow", "wrist", "hand") + _sides("hip", "knee", "ankle", "foot")
 SDK_SKELETON = Skeleton(
-    joints=(
-        *("hip_centre", "spine", "shoulder_centre", "head"),
-        *(f"{side}_{joint}" for limb in _SDK_LIMBS for side in ("left", "right") for joint in limb),
-    ),
+    joints=("hip_centre", "spine", "shoulder_centre", "head", *_SDK_LIMBS),
     root=0,
-    bones=tuple(({4: 2, 8: 2, 12: 0, 16: 0}.get(joint, joint - 1), joint) for joint in range(1, 20)),
-    mirror_pairs=tuple((joint, joint + 4) for joint in (*range(4, 8), *range(12, 16))),
+    bones=_bones(None, 0, 1, 2, 2, 4, 5, 6, 2, 8, 9, 10, 0, 12, 13, 14, 0, 16, 17, 18),
+    mirror_pairs=((4, 8), (5, 9), (6, 10), (7, 11), (12, 16), (13, 17), (14, 18), (15, 19)),
 )
+"""The 20 joints of Microsoft's SDK."""
 
-_MSR_LIMBS = ("elbow", "wrist", "hand", "knee", "ankle", "foot")
-MSR_JOINTS = (
-    *("left_shoulder", "right_shoulder", "neck", "spine", "left_hip", "right_hip", "hip_centre"),
-    *(f"{side}_{part}" for part in _MSR_LIMBS for side in ("left", "right")),
-    "head",
-)
-"""Those of the SDK, in MSR Action3D's order."""
+_MSR_LIMBS = [joint for part in ("elbow", "wrist", "hand", "knee", "ankle", "foot") for joint in _sides(part)]
+MSR_JOINTS = (*_sides("shoulder"), "neck", "spine", *_sides("hip"), "hip_centre", *_MSR_LIMBS, "head")
+"""The SDK's joints, in MSR Action3D's order."""

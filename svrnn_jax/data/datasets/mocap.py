@@ -1,84 +1,72 @@
-"""The reader behind both motion-capture benchmarks, whose files are rows of exponential maps."""
+"""The builder behind both motion-capture benchmarks, whose files are rows of exponential maps."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence
-from svrnn_jax.data.datasets.files import number_table
+from svrnn_jax.data.datasets.files import Source, number_table
 from svrnn_jax.data.recording import Dataset, EntityType, Level, Recording, Schema
 from svrnn_jax.data.rig import STILL, Rig, Tree, mirror_map
 from svrnn_jax.errors import UserError
 
 
 class MocapBuilder(FileBuilder):
-    """Files named `<action>_<take>`, in the splits `train` and `test`. Only their even rows are kept."""
+    """A builder over files named `<action>_<take>`, of which only the even rows are kept.
 
-    TITLE: ClassVar[str]
+    Args:
+        files: The files, by their path without its suffix.
+        test_folder: The folder of the split `test`. All other files are in `train`.
+    """
+
     ACTIONS: ClassVar[tuple[str, ...]]
     JOINTS: ClassVar[int]
     MIRROR_PAIRS: ClassVar[Sequence[tuple[int, int]]]
     FPS: ClassVar[float]
-    """Of the rows that are kept."""
-    TEST_FOLDER: ClassVar[str]
+    """The rate of the rows that are kept."""
 
-    def features(self) -> dict[str, Any]:
-        return {"rows": sequence(np.float32, 3 + 3 * self.JOINTS)}
-
-    def names(self) -> dict[str, list[str]]:
-        test = [name for name in self.files if name.startswith(f"{self.TEST_FOLDER}/")]
-        splits = {"train": [name for name in self.files if name not in test], "test": test}
+    def __init__(self, files: dict[str, Source], test_folder: str, **kwargs: Any) -> None:
+        test = [name for name in files if name.startswith(f"{test_folder}/")]
+        splits = {"train": [name for name in files if name not in test], "test": test}
         for split, names in splits.items():
-            for action in sorted({*map(action_of, self.files)} - {*map(action_of, names)}):
-                place = next(file.place for name, file in self.files.items() if action_of(name) == action)
-                raise UserError(f'{place} is there, but no {split} file of "{action}". Add the missing files.')
-        return splits
+            if missing := sorted(set(map(_action, files)) - set(map(_action, names))):
+                place = next(file.place for name, file in files.items() if _action(name) == missing[0])
+                raise UserError(f'{place} is there, but no {split} file of "{missing[0]}". Add the missing files.')
+        super().__init__(files, splits, {"rows": sequence(np.float32, 3 + 3 * self.JOINTS)}, **kwargs)
 
-    def example(self, name: str) -> Example:
-        return {"rows": number_table(self.files[name], 3 + 3 * self.JOINTS, largest=1e5)[1][::2].astype(np.float32)}
+    def parse_example(self, name: str) -> Example:
+        """Parse the even rows of one file."""
+        _, rows = number_table(self.files[name], 3 + 3 * self.JOINTS, largest=1e5)
+        return {"rows": rows[::2].astype(np.float32)}
 
     def subject(self, name: str) -> str:
+        """Name the subject of a file. Validation holds out whole subjects."""
         raise NotImplementedError
 
-    def values(self, rows: np.ndarray) -> np.ndarray:
-        """What the model is given of a file's rows."""
+    def model_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Convert a file's rows, time × columns, to what the model is given, in the same shape."""
         return rows
 
+    def load(self, tree: Tree | None) -> Dataset:
+        """Make the `Dataset`, with only the columns that move in the training files. `tree` allows animations."""
+        inputs = {name: self.model_inputs(example["rows"]) for name, example in self.read().items()}
+        training = np.concatenate([inputs[name] for name in sorted(self.splits["train"])])
+        columns = np.flatnonzero(np.nanstd(training, axis=0, dtype=float) >= STILL)
+        rig = Rig(columns, np.nanmean(training, axis=0, dtype=float), tree)
+        actions = tuple(action for action in self.ACTIONS if action in map(_action, inputs))
+        recordings = []
+        for name, rows in inputs.items():
+            frames, values = 2 * np.arange(len(rows)), {"person": rows[:, None, columns]}
+            labels = {"action": np.full((len(rows), 1), actions.index(_action(name)), np.int32)}
+            recordings.append(Recording(name, frames, values, {"person": ("person",)}, labels, (self.subject(name),)))
+        person = EntityType("person", len(columns), mirror=mirror_map(columns, self.JOINTS, self.MIRROR_PAIRS))
+        schema = Schema((person,), (Level("action", actions),), self.FPS)
+        incomplete = f"This copy has {len(actions)} of the {len(self.ACTIONS)} published actions."
+        caveats = () if actions == self.ACTIONS else (incomplete,)
+        return Dataset(self.TITLE, self.CREDIT, schema, recordings, [frozenset(self.splits["test"])], caveats, rig=rig)
 
-def action_of(name: str) -> str:
+
+def _action(name: str) -> str:
     return re.sub(r".*/|_\d+$", "", name)
-
-
-def load_mocap(builder: MocapBuilder, tree: Tree | None) -> Dataset:
-    """The recordings hold only the columns that move in the training files."""
-    splits = builder.read()
-    rows = {name: builder.values(example["rows"]) for split in splits.values() for name, example in split.items()}
-    training = np.concatenate([rows[name] for name in sorted(splits["train"])])
-    rig = Rig(
-        np.flatnonzero(np.nanstd(training, axis=0, dtype=float) >= STILL),
-        np.nanmean(training, axis=0, dtype=float),
-        tree,
-    )
-    actions = tuple(action for action in builder.ACTIONS if action in {*map(action_of, rows)})
-    recordings = [
-        Recording(
-            name,
-            2 * np.arange(len(own)),
-            {"person": own[:, None, rig.columns]},
-            {"person": ("person",)},
-            {"action": np.full((len(own), 1), actions.index(action_of(name)), np.int32)},
-            (builder.subject(name),),
-        )
-        for name, own in sorted(rows.items())
-    ]
-    person = EntityType(
-        "person", len(rig.columns), mirror=mirror_map(rig.columns, builder.JOINTS, builder.MIRROR_PAIRS)
-    )
-    schema = Schema((person,), (Level("action", actions),), builder.FPS)
-    dataset = Dataset(builder.TITLE, builder.CREDIT, schema, recordings, [frozenset(splits["test"])], rig=rig)
-    if len(actions) == len(builder.ACTIONS):
-        return dataset
-    return replace(dataset, caveats=(f"This copy has {len(actions)} of the {len(builder.ACTIONS)} published actions.",))

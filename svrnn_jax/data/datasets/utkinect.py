@@ -5,25 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow_datasets as tfds
 
 from svrnn_jax.data.datasets import Data, kinect
 from svrnn_jax.data.datasets.builder import Example, FileBuilder, sequence
-from svrnn_jax.data.datasets.files import REMEDY, Part, Source, as_number, find_part, number_table, size_caveats
+from svrnn_jax.data.datasets.files import REMEDY, Part, Source, as_number, find_part, number_table
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN, Dataset, EntityType, Level, Recording, Schema
 from svrnn_jax.data.segments import Segment, frame_labels
 from svrnn_jax.errors import UserError
 
-TITLE = "UTKinect-Action3D"
 URL = "https://cvrc.ece.utexas.edu/KinectDatasets"
 CLASSES = ("walk", "sitDown", "standUp", "pickUp", "carry", "throw", "push", "pull", "waveHands", "clapHands")
-RECORDINGS = 20
 _SIZE = 3 * len(kinect.SDK_SKELETON.joints)
 _NAME = r"s\d\d_e\d\d"
-_PARTS = (
-    Part("joints.zip", rf"joints_({_NAME})\.txt", "joints/joints_s01_e01.txt", "joints"),
-    Part("actionLabel.txt", r"(actionLabel)\.txt", "actionLabel.txt"),
-)
+_JOINTS = Part("joints.zip", rf"joints_({_NAME})\.txt", "joints/joints_s01_e01.txt", "joints")
+_LABELS = Part("actionLabel.txt", r"(actionLabel)\.txt", "actionLabel.txt")
+_FEATURES = {"frames": sequence(np.int32), "joints": sequence(np.float32, _SIZE), "ranges": sequence(np.int32, 3)}
 
 
 class Utkinect(FileBuilder):
@@ -32,95 +28,80 @@ class Utkinect(FileBuilder):
     The splits are `even` and `odd`, by subject. Of rows that repeat a frame number, the first is kept.
 
     Args:
-        source: the folder that holds `utkinect/`. What is not there is downloaded.
-        url: where to download from.
+        source: The folder that holds `utkinect/`. What is not there is downloaded.
+        url: Where to download from.
     """
 
-    VERSION = tfds.core.Version("1.1.0")
+    TITLE = "UTKinect-Action3D"
     CREDIT = "Xia, Chen and Aggarwal, CVPR Workshops 2012"
 
     def __init__(self, source: Path | None = None, url: str = URL, **kwargs: Any) -> None:
-        joints, labels = (find_part("utkinect", TITLE, part, source, url) for part in _PARTS)
-        self._labels = labels["actionLabel"]
-        self._ranges = parse_ranges(self._labels)
-        for name in sorted(joints.keys() - self._ranges.keys()):
-            raise UserError(f"{self._labels.place} has no labels for {name}. {REMEDY}")
-        self._names = sorted(joints)
-        super().__init__(joints | labels, **kwargs)
+        joints, labels = (find_part("utkinect", self.TITLE, part, source, url) for part in (_JOINTS, _LABELS))
+        self._ranges = parse_ranges(labels["actionLabel"])
+        if unlabelled := joints.keys() - self._ranges.keys():
+            raise UserError(f"{labels['actionLabel'].place} has no labels for {min(unlabelled)}. {REMEDY}")
+        odd = [name for name in sorted(joints) if int(name[1:3]) % 2]
+        even = [name for name in sorted(joints) if name not in odd]
+        if not (even and odd):
+            raise UserError(f"{joints[min(joints)].place} needs odd and even subjects beside it. Add the rest.")
+        super().__init__(joints | labels, {"even": even, "odd": odd}, _FEATURES, **kwargs)
 
-    def features(self) -> dict[str, Any]:
-        return {"frames": sequence(np.int32), "joints": sequence(np.float32, _SIZE), "ranges": sequence(np.int32, 3)}
-
-    def names(self) -> dict[str, list[str]]:
-        splits = {
-            split: [name for name in self._names if int(name[1:3]) % 2 == rest]
-            for rest, split in enumerate(("even", "odd"))
-        }
-        if not all(splits.values()):
-            raise UserError(f"{self.files[self._names[0]].place} needs odd and even subjects beside it. Add the rest.")
-        return splits
-
-    def example(self, name: str) -> Example:
-        table = number_table(self.files[name], 1 + _SIZE, largest=100, numbered=True)[1]
+    def parse_example(self, name: str) -> Example:
+        """Parse one recording. Each of its `ranges` is a class, a first frame number and a last one."""
+        _, table = number_table(self.files[name], 1 + _SIZE, largest=100, numbered=True)
         frames, rows = np.unique(table[:, 0].astype(np.int32), return_index=True)
         for line, (_, first, last) in self._ranges[name].items():
             if not ((first <= frames) & (frames <= last)).any():
-                raise self._labels.fault(line, f"{name} has no frame from {first} to {last}")
+                raise self.files["actionLabel"].fault(line, f"{name} has no frame from {first} to {last}")
         ranges = np.array(list(self._ranges[name].values()), np.int32).reshape(-1, 3)
         return {"frames": frames, "joints": table[rows, 1:].astype(np.float32), "ranges": ranges}
 
 
 def parse_ranges(source: Source) -> dict[str, dict[int, tuple[int, int, int]]]:
-    """The class, first frame number and last frame number of each action, by recording and by line."""
+    """Parse `actionLabel.txt` into each action's class, first frame number and last one, by recording and by line."""
     classes = [name.lower() for name in CLASSES]
     ranges: dict[str, dict[int, tuple[int, int, int]]] = {}
     for line, cells in source._replace(text=source.text.lower().replace(":", " ")).lines():
         if len(cells) == 1 and re.fullmatch(_NAME, cells[0]):
             if cells[0] in ranges:
                 raise source.fault(line, f"{cells[0]} is listed twice")
-            own = ranges[cells[0]] = {}
+            actions = ranges[cells[0]] = {}
         elif not ranges or len(cells) != 3 or cells[0] not in classes:
             raise source.fault(line, 'expected a recording such as "s01_e01", then actions such as "walk: 252 390"')
         elif cells[1:] != ["nan", "nan"]:
             first, last = map(as_number, cells[1:])
             if not (0 <= first <= last < 2**31 and first.is_integer() and last.is_integer()):
                 raise source.fault(line, f"{' '.join(cells[1:])[:40]} is not a first and a last frame number")
-            own[line] = (classes.index(cells[0]), int(first), int(last))
+            actions[line] = (classes.index(cells[0]), int(first), int(last))
     return ranges
 
 
-def _labels(segments: list[Segment], frames: int, gap: int) -> np.ndarray:
-    """A segment that holds all of another gives no labels, because one of its ends must have been mistyped."""
-    holders = [
-        one for one in segments if any(other != one and 1 < other.length == one.overlap(other) for other in segments)
-    ]
-    labels = frame_labels([one for one in segments if one not in holders], frames, gap)
-    for holder in holders:
-        labels[holder.span][labels[holder.span] == gap] = UNKNOWN
-    return labels
-
-
 def load(settings: Data, data_dir: Path | None) -> Dataset:
-    folds = Utkinect(data_dir, settings.url or URL).read().values()
+    """Load UTKinect from `data_dir/utkinect`. One fold tests on the even subjects, and the other on the odd ones."""
+    builder = Utkinect(data_dir, settings.url or URL)
     classes = (*CLASSES, BACKGROUND) if settings.background else CLASSES
+    gap = classes.index(BACKGROUND) if settings.background else UNKNOWN
     recordings, segments = [], {}
-    for name, example in sorted(item for fold in folds for item in fold.items()):
+    for name, example in builder.read().items():
         frames, joints = example["frames"], example["joints"][:, None]
         segments[name] = [
             Segment(int(label), int(np.searchsorted(frames, first)), int(np.searchsorted(frames, last, "right")))
             for label, first, last in sorted(example["ranges"], key=lambda row: row[1])
         ]
-        labels = _labels(segments[name], len(frames), gap=len(CLASSES) if settings.background else UNKNOWN)
         values = {"person": joints - np.tile(joints[..., :3], _SIZE // 3) if settings.centred else joints}
-        recordings.append(
-            Recording(name, frames, values, {"person": ("person",)}, {"action": labels[:, None]}, (name[:3],))
-        )
-    return Dataset(
-        TITLE,
-        Utkinect.CREDIT,
-        Schema((EntityType("person", _SIZE, kinect.SDK_SKELETON),), (Level("action", classes),), fps=15.0),
-        recordings,
-        [frozenset(fold) for fold in folds],
-        tuple(size_caveats(len(recordings), RECORDINGS)),
-        segments=segments,
-    )
+        labels = {"action": _training_labels(segments[name], len(frames), gap)[:, None]}
+        recordings.append(Recording(name, frames, values, {"person": ("person",)}, labels, subjects=(name[:3],)))
+    schema = Schema((EntityType("person", _SIZE, kinect.SDK_SKELETON),), (Level("action", classes),), fps=15.0)
+    return builder.cross_validation(schema, recordings, published=20, segments=segments)
+
+
+def _training_labels(segments: list[Segment], frames: int, gap: int) -> np.ndarray:
+    """Label each frame. A segment that contains another gives no labels, because one of its ends must be mistyped."""
+
+    def contains_another(segment: Segment) -> bool:
+        return any(other != segment and 1 < other.length == segment.overlap(other) for other in segments)
+
+    labels = frame_labels([segment for segment in segments if not contains_another(segment)], frames, gap)
+    for mistyped in filter(contains_another, segments):
+        labels[mistyped.span][labels[mistyped.span] == gap] = UNKNOWN
+    return labels
