@@ -10,7 +10,7 @@ class UserError(Exception):
 
 @contextmanager
 def needing_extra(extra: str, job: str) -> Iterator[None]:
-    """Name the extra if an import in the block fails."""
+    """Turn a failed import in the block into a `UserError` that says which `extra` to install for this `job`."""
     try:
         yield
     except ModuleNotFoundError as error:

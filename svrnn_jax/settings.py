@@ -16,5 +16,5 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def to_json(value: object) -> str:
-    """Indented JSON of settings or plain values."""
+    """Write settings or plain values as indented JSON."""
     return msgspec.json.format(msgspec.json.encode(value).decode(), indent=2) + "\n"

@@ -14,22 +14,24 @@ from svrnn_jax.errors import UserError
 
 
 def cache_dir() -> Path:
-    """Downloads, prepared data sets and compiled programs. It can be deleted at any time."""
+    """Give the folder of downloads, prepared data sets and compiled programs. It can be deleted at any time."""
     return Path(os.environ.get("SVRNN_CACHE_DIR") or platformdirs.user_cache_dir("svrnn-jax"))
 
 
 def nameless_file() -> BufferedRandom:
-    """In the cache folder. It is gone with its last user, even if the process is killed."""
+    """Open a temporary file in the cache folder. It is gone with its last user, even if the process is killed."""
     cache_dir().mkdir(parents=True, exist_ok=True)
     return tempfile.TemporaryFile(dir=cache_dir())
 
 
 def unwritable(path: Path, reason: str | None) -> UserError:
+    """Make the error to raise when `path` could not be written for lack of space."""
     return UserError(f"{path} could not be written: {reason}. Free some space there, and run the same command again.")
 
 
 @contextmanager
 def naming_full_disk(path: Path) -> Iterator[None]:
+    """Turn a full disk, a full quota or a file that is too large into a `UserError` that names `path`."""
     try:
         yield
     except OSError as error:
@@ -55,7 +57,7 @@ def naming_open_file(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if the block ends without an error."""
+    """Give a temporary path to write to, which takes the place of `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
@@ -67,5 +69,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write `text` as UTF-8, so that `path` holds either all of it or what it held before."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")

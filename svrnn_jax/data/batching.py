@@ -1,7 +1,6 @@
 """Recordings as arrays of a fixed shape: packed end to end for training, or side by side for prediction."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,12 @@ from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend
 from svrnn_jax.data.segments import runs
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
+_PADDING = Recording("", np.arange(1), {}, {})
+"""One frame with no entity."""
+
 
 class Frame(NamedTuple):
-    """What is given of one frame. With leading axes, the same tuple holds a sequence or a batch."""
+    """The model's input at one frame. With leading axes, the same tuple holds a sequence or a batch."""
 
     values: dict[str, Any]
     """By entity type: entities × size. Ignored where not `seen`."""
@@ -28,12 +30,16 @@ class Frame(NamedTuple):
 
     @property
     def labels_alone(self) -> "Frame":
-        """For generation that is given no entity, which then skips the work of taking one in."""
+        """The frame without its values, so that generation which is given no entity skips encoding them."""
         return self._replace(values={}, seen={})
 
 
 class Packing(Settings, frozen=True):
-    """How training batches are cut from the recordings."""
+    """How training batches are cut from the recordings.
+
+    A batch is `rows` × `frames`. Each row is filled with pieces, which are cut from whole recordings or from stretches.
+    A stretch is a run of frames with one label.
+    """
 
     rows: Size = 8
     frames: Size = 48
@@ -60,134 +66,150 @@ class Packing(Settings, frozen=True):
 
 
 class Store(NamedTuple):
-    """Recordings end to end, padded to the same entities. One frame of padding follows the last."""
+    """Recordings end to end, padded to the same number of entities. One frame of padding follows the last."""
 
     values: dict[str, np.ndarray]
+    """By entity type: frames × entities × size."""
     labels: dict[str, np.ndarray]
+    """By level: frames × entities."""
     starts: np.ndarray
+    """The index of each recording's first frame."""
     lengths: np.ndarray
     stretches: np.ndarray
-    """The level, recording, class, start and stop of each run of one label."""
+    """A row for each run of one label: its level, recording and class, and its start and stop in that recording."""
 
 
 def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
-    """The most entities of each type in any one recording."""
-    return {kind.name: max(1, *(len(one.entities.get(kind.name, ())) for one in recordings)) for kind in schema.types}
+    """Count the most entities of each type in any one recording, and at least one."""
+    names = [entity_type.name for entity_type in schema.types]
+    return {name: max(1, *(len(recording.entities.get(name, ())) for recording in recordings)) for name in names}
 
 
 def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str, int] | None = None) -> Store:
+    """Lay the recordings end to end, each padded to `slots` entities of each type, or by default to `entity_slots`."""
     slots = slots or entity_slots(schema, recordings)
     lengths = np.array([len(recording) for recording in recordings])
     starts, total = np.cumsum(lengths) - lengths, int(lengths.sum()) + 1
     values = {}
-    for kind in schema.types:
-        shape = (slots[kind.name], kind.size)
-        blocks = (_padded(one.values.get(kind.name), len(one), shape) for one in recordings)
-        values[kind.name] = concatenate_blocks(chain(blocks, [_padded(None, 1, shape)]), (total, *shape))
-    labels = {
-        level.name: np.full((total, slots[level.entity_type] if level.entity_type else 1), UNKNOWN, np.int32)
-        for level in schema.levels
-    }
+    for entity_type in schema.types:
+        shape = (slots[entity_type.name], entity_type.size)
+        blocks = (_padded_values(recording, entity_type.name, shape) for recording in (*recordings, _PADDING))
+        values[entity_type.name] = concatenate_blocks(blocks, (total, *shape))
+    labels = {}
+    for level in schema.levels:
+        labels[level.name] = np.full((total, slots[level.entity_type] if level.entity_type else 1), UNKNOWN, np.int32)
     for start, recording in zip(starts, recordings, strict=True):
-        for name, own in recording.labels.items():
-            labels[name][start : start + len(own), : own.shape[1]] = own
-    stretches = [
-        (level, index, *run)
-        for level, known in enumerate(labels.values())
-        for index, (start, length) in enumerate(zip(starts, lengths, strict=True))
-        for column in known[start : start + length].T
-        for run in runs(column)
-    ]
+        for name, known in recording.labels.items():
+            labels[name][start : start + len(known), : known.shape[1]] = known
+    stretches = []
+    for level_index, known in enumerate(labels.values()):
+        for index, (start, length) in enumerate(zip(starts, lengths, strict=True)):
+            for entity_labels in known[start : start + length].T:
+                stretches += [(level_index, index, *run) for run in runs(entity_labels)]
     return Store(values, labels, starts, lengths, np.array(stretches, int).reshape(-1, 5))
 
 
 def packed_batch(store: Store, packing: Packing, rng: np.random.Generator, rows: range | None = None) -> Frame:
-    """Rows of random pieces end to end. A row's last piece is cut where the row ends, so there is no padding.
+    """Draw a training batch, rows × frames, of random pieces end to end.
 
-    With `rows`, only those are read from the store. Any beyond `packing.rows` are padding.
+    A row's last piece is cut where the row ends, so there is no padding.
+
+    Args:
+        store: The recordings to draw from.
+        packing: The shape of the batch, and how pieces are cut.
+        rng: Gives the same draws whichever `rows` are asked for.
+        rows: The rows to read, such as one host's share. The default is all. Any beyond `packing.rows` are padding.
     """
     total = packing.rows * packing.frames
-    position, first, labelled = np.empty(total), np.zeros(total, bool), np.zeros(total, bool)
-    filled, spans = 0, _spans(store, packing, rng)
+    # One more row than is filled stays padding, which is the store's last frame.
+    positions = np.full(total + packing.frames, store.lengths.sum(), float)
+    first, labelled = np.zeros((2, len(positions)), bool)
+    spans = _draw_spans(store, packing, rng)
+    filled = 0
     while filled < total:
         origin, last, late_start = next(spans)
         speed = np.exp(rng.uniform(-packing.speed, packing.speed))
         latest_start = max(last - speed * max(packing.window - 1, 0), 0)
         start = np.floor(rng.uniform(0, late_start) * (np.floor(latest_start) + 1))
-        length = int((last - start) / speed) + 1
-        length = min(length, packing.window or length)
+        length = min(int((last - start) / speed) + 1, packing.window or np.inf)
         times = np.arange(min(length, packing.frames - filled % packing.frames))
-        position[filled + times] = origin + np.minimum(start + speed * times, last)
+        positions[filled + times] = origin + np.minimum(start + speed * times, last)
         labelled[filled + times] = times >= length - (packing.labelled_frames or length)
-        first[filled] = not (filled % packing.frames and packing.splice and rng.random() < packing.splice)
+        spliced = filled % packing.frames and packing.splice and rng.random() < packing.splice
+        first[filled] = not spliced
         filled += len(times)
-    labelled &= rng.random(total) >= packing.unlabelled
-    own = np.minimum(rows or range(packing.rows), packing.rows)
-    position, first, kept = (
-        np.append(array, np.full(packing.frames, padding)).reshape(-1, packing.frames)[own]
-        for array, padding in ((position, store.lengths.sum()), (first, False), (labelled, False))
-    )
-    batch = _gather(store, position, first)
-    return batch._replace(labels={name: np.where(kept[..., None], own, UNKNOWN) for name, own in batch.labels.items()})
+    labelled[:total] &= rng.random(total) >= packing.unlabelled
+    wanted = np.minimum(rows or range(packing.rows), packing.rows)[:, None] * packing.frames + np.arange(packing.frames)
+    batch = _gather(store, positions[wanted], first[wanted])
+    labels = {name: np.where(labelled[wanted, None], known, UNKNOWN) for name, known in batch.labels.items()}
+    return batch._replace(labels=labels)
 
 
 def aligned_batch(store: Store, recordings: np.ndarray, times: np.ndarray) -> Frame:
-    """One row for each of these recordings, at these frame indices. Frames past a recording's end are padding."""
+    """Read a batch with one recording in each row. Frames past a recording's end are padding.
+
+    Args:
+        store: The recordings to read from.
+        recordings: The index of each row's recording.
+        times: The frame indices within a recording: one vector for all rows, or rows × frames.
+    """
     inside = times < store.lengths[recordings, None]
-    position = np.where(inside, store.starts[recordings, None] + times, store.lengths.sum())
-    return _gather(store, position, np.broadcast_to(times == 0, position.shape))
+    positions = np.where(inside, store.starts[recordings, None] + times, store.lengths.sum())
+    return _gather(store, positions, np.broadcast_to(times == 0, positions.shape))
 
 
 def blank_frames(schema: Schema) -> Frame:
-    """One frame of padding with one entity of each type, for working out shapes."""
-    store = make_store(schema, [Recording("", np.arange(1), {}, {})])
-    return _gather(store, np.zeros(1), np.ones(1, bool))
+    """Make one frame of padding with one entity of each type, for working out shapes."""
+    return _gather(make_store(schema, [_PADDING]), np.zeros(1), np.ones(1, bool))
 
 
-def _padded(values: np.ndarray | None, frames: int, shape: tuple[int, int]) -> np.ndarray:
-    if values is None:
-        return np.full((frames, *shape), np.nan)
-    absent = shape[0] - values.shape[1]
-    return np.concatenate([values, np.full((frames, absent, shape[1]), np.nan, np.float32)], 1) if absent else values
+def _padded_values(recording: Recording, entity_type: str, shape: tuple[int, int]) -> np.ndarray:
+    """Give one type's values, with absent entities added to make each frame this shape."""
+    values = recording.values.get(entity_type, np.empty((len(recording), 0, shape[1])))
+    absent = np.full((len(recording), shape[0] - values.shape[1], shape[1]), np.nan, np.float32)
+    return np.concatenate([values, absent], axis=1) if absent.size else values
 
 
-def _spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
-    """Random recordings and stretches without end: each one's place in the store, last frame and late start."""
-    odds = np.cumsum(_stretch_odds(store, packing))
+def _draw_spans(store: Store, packing: Packing, rng: np.random.Generator) -> Iterator[tuple[int, int, float]]:
+    """Draw recordings and stretches to cut pieces from, without end.
+
+    Yields:
+        The span's first frame in the store, its last frame counted from there, and the `late_start` for its piece.
+    """
+    cumulative = np.cumsum(_stretch_weights(store, packing))
     while True:
-        if packing.stretches and len(odds) and rng.random() < packing.stretches:
-            _, index, _, start, stop = store.stretches[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
+        if packing.stretches and len(cumulative) and rng.random() < packing.stretches:
+            _, index, _, start, stop = store.stretches[np.searchsorted(cumulative, rng.uniform(0, cumulative[-1]))]
             if packing.roam and rng.uniform(0, stop - start) > packing.window:
                 yield store.starts[index] + start, stop - start - 1, 1.0
-                continue
-            start -= np.clip(rng.integers(-packing.lead_in // 2, packing.lead_in + 1), 0, start)
-            yield store.starts[index] + start, stop - start - 1, 0 if packing.lead_in else packing.late_start
+            else:
+                start -= np.clip(rng.integers(-packing.lead_in // 2, packing.lead_in + 1), 0, start)
+                yield store.starts[index] + start, stop - start - 1, 0 if packing.lead_in else packing.late_start
         else:
-            index = rng.integers(store.lengths.sum() if packing.by_length else len(store.lengths))
-            index = np.searchsorted(store.starts, index, "right") - 1 if packing.by_length else index
+            drawn = rng.integers(store.lengths.sum() if packing.by_length else len(store.lengths))
+            index = np.searchsorted(store.starts, drawn, "right") - 1 if packing.by_length else drawn
             yield store.starts[index], store.lengths[index] - 1, packing.late_start
 
 
-def _stretch_odds(store: Store, packing: Packing) -> np.ndarray:
-    """Every level gets the same share of frames, and so does every class within it."""
+def _stretch_weights(store: Store, packing: Packing) -> np.ndarray:
+    """Weigh the stretches so that every level gets the same share of frames, and so does every class within it."""
     levels, _, classes, starts, stops = store.stretches.T
-    frames, odds = np.minimum(stops - starts, packing.window or np.inf), np.zeros(len(levels))
+    piece_frames = np.minimum(stops - starts, packing.window or np.inf)
+    weights = (stops - starts) / piece_frames if packing.roam else np.ones(len(levels))
     for level in np.unique(levels):
-        own = levels == level
-        turns = (stops - starts)[own] / frames[own] if packing.roam else 1
-        totals = np.bincount(classes[own], turns * frames[own])
-        odds[own] = turns / totals[classes[own]] / np.count_nonzero(totals)
-    return odds
+        in_level = levels == level
+        class_frames = np.bincount(classes[in_level], (weights * piece_frames)[in_level])
+        weights[in_level] = weights[in_level] / class_frames[classes[in_level]] / np.count_nonzero(class_frames)
+    return weights
 
 
-def _gather(store: Store, position: np.ndarray, first: np.ndarray) -> Frame:
-    """The frames at these positions, interpolated where a position is not whole."""
-    before, after, nearest = (rounded(position).astype(int) for rounded in (np.floor, np.ceil, np.rint))
-    share = (position - before).astype(np.float32)[..., None, None]
-    values = {
-        name: blend(array[before], array[after], share) if share.any() else array[before]
-        for name, array in store.values.items()
-    }
+def _gather(store: Store, positions: np.ndarray, first: np.ndarray) -> Frame:
+    """Read the frames at these positions in the store, interpolated where a position is not whole."""
+    before, after, nearest = (rounded(positions).astype(int) for rounded in (np.floor, np.ceil, np.rint))
+    share = (positions - before).astype(np.float32)[..., None, None]
+    values = {}
+    for name, array in store.values.items():
+        values[name] = blend(array[before], array[after], share) if share.any() else array[before]
     seen = {name: np.isfinite(array) for name, array in values.items()}
     labels = {name: array[nearest] for name, array in store.labels.items()}
-    return Frame(values, seen, labels, first, np.zeros_like(first))
+    return Frame(values, seen, labels, first, mirrored=np.zeros_like(first))

@@ -11,7 +11,7 @@ STILL = 1e-4
 
 
 class Tree(NamedTuple):
-    """Each joint's parent, which comes before it, and its offset from that parent at rest. y is up."""
+    """A kinematic tree: each joint's parent, which comes before it, and its offset in metres at rest, with y up."""
 
     parents: tuple[int, ...]
     offsets: tuple[tuple[float, float, float], ...]
@@ -21,17 +21,19 @@ class Rig(NamedTuple):
     """How a recording's values, which leave out the columns that never move, stand for whole rows."""
 
     columns: Int[np.ndarray, "size"]
+    """The columns of a row that the recordings keep."""
     rest: Float[np.ndarray, "row"]
     """The value of each column that is left out."""
     tree: Tree | None
 
     def rows(self, values: Float[np.ndarray, "*time size"]) -> Float[np.ndarray, "*time row"]:
+        """Restore whole rows from a recording's values."""
         rows = np.tile(self.rest, (*values.shape[:-1], 1))
         rows[..., self.columns] = values
         return rows
 
 
-def rotations(rows: Float[np.ndarray, "*time row"]) -> Float[np.ndarray, "*time joints 3 3"]:
+def _rotations(rows: Float[np.ndarray, "*time row"]) -> Float[np.ndarray, "*time joints 3 3"]:
     # Imported late, because every command loads this module and few turn a joint.
     from scipy.spatial.transform import Rotation
 
@@ -40,35 +42,39 @@ def rotations(rows: Float[np.ndarray, "*time row"]) -> Float[np.ndarray, "*time 
 
 
 def euler_angles(rows: Float[np.ndarray, "*time row"]) -> Float[np.ndarray, "*time angles"]:
-    """Of every joint but the root, in the convention of the standard angle error."""
-    r = rotations(rows)[..., 1:, :, :]
-    angles = [
-        np.arctan2(r[..., 1, 2], r[..., 2, 2]),
-        -np.arcsin(r[..., 0, 2].clip(-1, 1)),
-        np.arctan2(r[..., 0, 1], r[..., 0, 0]),
-    ]
-    return np.stack(angles, axis=-1).reshape(*rows.shape[:-1], -1)
+    """Convert every joint but the root to three Euler angles, in radians, as the standard angle error does."""
+    matrices = _rotations(rows)[..., 1:, :, :]
+    about_x = np.arctan2(matrices[..., 1, 2], matrices[..., 2, 2])
+    about_y = -np.arcsin(matrices[..., 0, 2].clip(-1, 1))
+    about_z = np.arctan2(matrices[..., 0, 1], matrices[..., 0, 0])
+    return np.stack([about_x, about_y, about_z], axis=-1).reshape(*rows.shape[:-1], -1)
 
 
 def forward_kinematics(tree: Tree, rows: Float[np.ndarray, "time row"]) -> Float[np.ndarray, "time joints 3"]:
-    """Joint positions, with the root at the origin."""
-    turns = rotations(rows)
-    positions = np.zeros(turns.shape[:-1])
-    for joint, (parent, offset) in enumerate(zip(*tree, strict=True)):
+    """Compute the joints' positions in metres, with the root at the origin."""
+    rotations = _rotations(rows)
+    positions = np.zeros(rotations.shape[:-1])
+    for joint, (parent, offset) in enumerate(zip(tree.parents, tree.offsets, strict=True)):
         if parent >= 0:
-            positions[:, joint] = np.array(offset) @ turns[:, parent] + positions[:, parent]
-            turns[:, joint] = turns[:, joint] @ turns[:, parent]
+            positions[:, joint] = np.array(offset) @ rotations[:, parent] + positions[:, parent]
+            rotations[:, joint] = rotations[:, joint] @ rotations[:, parent]
     return positions
 
 
 def mirror_map(columns: np.ndarray, joints: int, pairs: Sequence[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    """`EntityType.mirror` for these columns of a row: x is flipped, and the paired joints change places."""
-    source = np.arange(3 + 3 * joints).reshape(-1, 3)
+    """Build the `EntityType.mirror` that flips x and swaps left and right.
+
+    Args:
+        columns: The columns of a row that the recordings keep. One whose partner is not among them stays as it is.
+        joints: The number of joints in a row.
+        pairs: The indices of each left and right joint.
+    """
+    partners = np.arange(3 + 3 * joints).reshape(-1, 3)
     for left, right in 1 + np.array(pairs):
-        source[[left, right]] = source[[right, left]]
+        partners[[left, right]] = partners[[right, left]]
     signs = [-1, 1, 1] + [1, -1, -1] * joints
-    place = {column: index for index, column in enumerate(columns)}
+    indices = {column: index for index, column in enumerate(columns)}
     return tuple(
-        (place[source.flat[column]], signs[column]) if source.flat[column] in place else (index, 1)
-        for column, index in place.items()
+        (indices[partners.flat[column]], signs[column]) if partners.flat[column] in indices else (index, 1)
+        for column, index in indices.items()
     )

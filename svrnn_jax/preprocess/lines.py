@@ -1,7 +1,7 @@
-"""The frames of a stream, from objects whose keys are the columns of a recording table."""
+"""Parse the lines of a stream: JSON objects whose keys are the columns of a recording table."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,109 +16,131 @@ from svrnn_jax.preprocess.preprocessor import Intake
 
 
 class Line(NamedTuple):
+    """One frame of a stream."""
+
     time: float | None
+    """In seconds."""
     frame: float | None
     entities: dict[str, Float[np.ndarray, "columns"]]
-    """In the model's order, with NaN for what is missing."""
+    """By name: the joints' coordinates and then the plain features, in the model's order. NaN is a missing value."""
 
 
 class _Plan(NamedTuple):
-    """How to read one set of keys. A position past the last number is a missing one."""
+    """How to read the objects that have one set of keys.
+
+    `points`, `confidences` and `columns` index the numbers under `keys`. There, as among the joints, -1 is an extra
+    entry that is always missing.
+    """
 
     keys: list[str]
-    """Of the numbers."""
     roles: dict[str, str]
+    """The key that holds the time, the entity's name and so on, by role."""
     joints: list[str]
     points: np.ndarray
     confidences: np.ndarray | None
-    wanted: np.ndarray
-    """The model's joints, as positions among those above."""
+    model_joints: np.ndarray
+    """The index of each of the model's joints among `joints`."""
     columns: np.ndarray
 
 
 def line_reader(intake: Intake, axes: int) -> Callable[[Mapping[str, Any]], Line]:
-    """Absent keys are missing values. The reader remembers only MediaPipe's picture size."""
-    size: list[float] = []
-    centre = np.array([joint == intake.centred_on for joint in intake.joints], bool)
+    """Make the function that parses each line of one stream. It remembers only MediaPipe's picture size.
 
-    @lru_cache(64)
-    def plan(keys: tuple[str, ...]) -> _Plan:
-        return _plan(intake, axes, keys)
+    A line holds one entity's values, or several entities' by name under `entities`. Absent keys are missing values.
 
-    def values(fields: Mapping[str, Any], own: _Plan) -> np.ndarray:
-        numbers = _numbers(fields, own.keys)
+    Args:
+        intake: The joints and columns that the model expects.
+        axes: The number of coordinates of the model's joints.
+    """
+    plan_for = lru_cache(64)(partial(_plan, intake, axes))
+    is_centre = np.array([joint == intake.centred_on for joint in intake.joints], bool)
+    picture_size: list[float] = []
+
+    def read_entity(fields: Mapping[str, Any]) -> np.ndarray:
+        plan = plan_for(tuple(fields))
+        numbers = _numbers(fields, plan.keys)
         if not intake.joints:
-            return numbers[own.columns]
-        points = numbers[own.points][None]
-        if len(own.joints) > len(mediapipe.POSE):
-            sides = [own.roles[side] for side in ("width", "height") if side in own.roles]
-            size[:] = given if len(given := _numbers(fields, sides)[:-1]) == 2 and (given > 0).all() else size
-            found = Detections("", np.zeros(1, int), joints=own.joints, points=points)
-            points = mediapipe.converted(found, size).points if mediapipe.is_landmarks(found) else points
-        points = points[:, own.wanted]
+            return numbers[plan.columns]
+        points = numbers[plan.points][None]
+        if len(plan.joints) > len(mediapipe.POSE):
+            size = _numbers(fields, [plan.roles[side] for side in ("width", "height") if side in plan.roles])[:-1]
+            if len(size) == 2 and (size > 0).all():
+                picture_size[:] = size
+            detections = Detections("", np.zeros(1, int), joints=plan.joints, points=points)
+            if mediapipe.is_landmarks(detections):
+                points = mediapipe.converted(detections, picture_size).points
+        points = points[:, plan.model_joints]
         zero, missing = unfilled(points)
-        missing |= zero & ~(centre & ~zero.all())
-        if own.confidences is not None:
-            missing |= unsure(numbers[own.confidences][None], intake.confidence)[:, own.wanted]
+        # Trackers write a lost joint as zeros, but the joint that poses are centred on really is there.
+        missing |= zero if zero.all() else zero & ~is_centre
+        if plan.confidences is not None:
+            missing |= unsure(numbers[plan.confidences][None], intake.confidence)[:, plan.model_joints]
         points[missing] = np.nan
-        return np.concatenate([points.ravel(), numbers[own.columns]])
+        return np.concatenate([points.ravel(), numbers[plan.columns]])
 
-    def read(line: Mapping[str, Any]) -> Line:
+    def read_line(line: Mapping[str, Any]) -> Line:
         if not isinstance(line, Mapping):
             raise UserError('Give one JSON object on each line, such as {"time": 0.1, "head_x": 0.5}.')
-        own, entities = plan(tuple(line)), line.get("entities")
-        if entities is None:
-            entities = {
-                line[own.roles["entity"]] if isinstance(line.get(own.roles.get("entity", "")), str | int) else "0": line
-            }
-        if not isinstance(entities, Mapping) or not all(isinstance(one, Mapping | None) for one in entities.values()):
-            raise UserError('"entities" must map each name to its values, as in {"a": {"head_x": 0.5}}.')
-        clock = {
-            role: float(_numbers(line, [own.roles[role]])[0])
-            for role in ("time", "milliseconds", "frame")
-            if role in own.roles
-        }
-        for role in (role for role, number in clock.items() if np.isnan(number)):
-            raise UserError(f'"{own.roles[role]}" is empty. Give a number, or leave it out of every line.')
-        time = clock["milliseconds"] / 1000 if "milliseconds" in clock else None
-        found = {str(name): values(fields, plan(tuple(fields))) for name, fields in entities.items() if fields}
-        return Line(clock.get("time", time), clock.get("frame"), found)
+        roles = plan_for(tuple(line)).roles
+        entities = _entities(line, roles)
+        time, milliseconds, frame = (_clock(line, roles.get(role)) for role in ("time", "milliseconds", "frame"))
+        if time is None and milliseconds is not None:
+            time = milliseconds / 1000
+        return Line(time, frame, {str(name): read_entity(fields) for name, fields in entities.items() if fields})
 
-    return read
+    return read_line
+
+
+def _entities(line: Mapping[str, Any], roles: Mapping[str, str]) -> Mapping:
+    """Give the fields of each entity on a line, by name."""
+    if (entities := line.get("entities")) is None:
+        name = line[roles["entity"]] if "entity" in roles else None
+        return {name if isinstance(name, str | int) else "0": line}
+    if not isinstance(entities, Mapping) or not all(isinstance(fields, Mapping | None) for fields in entities.values()):
+        raise UserError('"entities" must map each name to its values, as in {"a": {"head_x": 0.5}}.')
+    return entities
+
+
+def _clock(line: Mapping[str, Any], key: str | None) -> float | None:
+    """Read a time or a frame number, if the line has a key for it."""
+    number = float(_numbers(line, [key])[0]) if key else None
+    if number is not None and np.isnan(number):
+        raise UserError(f'"{key}" is empty. Give a number, or leave it out of every line.')
+    return number
 
 
 def _plan(intake: Intake, axes: int, header: tuple[str, ...]) -> _Plan:
-    found = layout(header, "The line")
-    joints = mediapipe.renamed_joints(list(found.joints))
-    wanted, columns = names.positions(joints, intake.joints), names.positions(list(found.features), intake.columns)
-    unknown = [*joints, *(name for name in found.features if name != "entities")]
-    if unknown and all(index is None for index in (*wanted, *columns)):
-        raise UserError(
-            f"The model knows none of {names.listed(unknown)}. Give {names.listed(intake.joints + intake.columns)}."
-        )
-    if joints and intake.joints and (given := len(next(iter(found.joints.values())))) != axes:
-        raise UserError(f"The line is {given}D, and the model was trained on {axes}D. Give joints of that kind.")
-    features = [-1 if index is None else list(found.features.values())[index] for index in columns]
-    points = [*(found.joints.values() if intake.joints else ()), [-1] * axes]
-    sure = [*(found.confidences.get(joint, -1) for joint in found.joints), -1]
-    used = sorted({*features, *np.ravel(points).tolist(), *sure} - {-1})
+    given = layout(header, "The line")
+    joints = mediapipe.renamed_joints(list(given.joints))
+    model_joints = names.positions(joints, intake.joints)
+    model_columns = names.positions(list(given.features), intake.columns)
+    given_names = [*joints, *(name for name in given.features if name != "entities")]
+    if given_names and all(index is None for index in model_joints + model_columns):
+        expected = names.listed(intake.joints + intake.columns)
+        raise UserError(f"The model knows none of {names.listed(given_names)}. Give {expected}.")
+    if joints and intake.joints and (given_axes := len(next(iter(given.joints.values())))) != axes:
+        raise UserError(f"The line is {given_axes}D, and the model was trained on {axes}D. Give joints of that kind.")
+    columns = [-1 if index is None else list(given.features.values())[index] for index in model_columns]
+    points = [*(given.joints.values() if intake.joints else ()), [-1] * axes]
+    confidences = [*(given.confidences.get(joint, -1) for joint in given.joints), -1]
+    used = sorted({*columns, *np.ravel(points).tolist(), *confidences} - {-1})
 
     def among_used(indices: list) -> np.ndarray:
         return np.where(np.array(indices, int) < 0, -1, np.searchsorted(used, indices))
 
     return _Plan(
-        [header[index] for index in used],
-        {role: header[index] for role, index in found.roles.items()},
-        [*joints, ""],
-        among_used(points),
-        among_used(sure) if found.confidences else None,
-        np.array([-1 if index is None else index for index in wanted], int),
-        among_used(features),
+        keys=[header[index] for index in used],
+        roles={role: header[index] for role, index in given.roles.items()},
+        joints=[*joints, ""],
+        points=among_used(points),
+        confidences=among_used(confidences) if given.confidences else None,
+        model_joints=np.array([-1 if index is None else index for index in model_joints], int),
+        columns=among_used(columns),
     )
 
 
 def _numbers(fields: Mapping[str, Any], keys: list[str]) -> np.ndarray:
-    """With one more, which is NaN."""
+    """Read the numbers under these keys, and add a NaN at the end for the index -1."""
     try:
         numbers = np.array([*map(fields.__getitem__, keys), None], float)
     except (ValueError, TypeError, OverflowError):

@@ -1,4 +1,4 @@
-"""From a recording's own frames, however irregular, to a model's even steps and back. Nothing looks ahead."""
+"""Resample a recording's frames, however irregular, to a model's even steps, and back. Nothing looks ahead."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -18,7 +18,7 @@ EARLY = 0.25
 
 
 class Clock(Settings, frozen=True):
-    """Frames are interpolated to even ticks, and the mean of `stride` ticks is one step of the model."""
+    """A model's rate. Frames are interpolated to even ticks, and the mean of `stride` ticks is one step."""
 
     fps: Positive | None = None
     """Ticks a second."""
@@ -26,14 +26,26 @@ class Clock(Settings, frozen=True):
     """Frame numbers a tick, where seconds are not known."""
     stride: Size = 1
 
-    def ticks(self, reading: Recording) -> Float[np.ndarray, "time"]:
-        if self.fps and reading.times is not None:
-            return (reading.times - reading.times[0]) * self.fps
-        return (reading.frames - reading.frames[0]) / self.frame_step
+    def ticks(self, recording: Recording) -> Float[np.ndarray, "time"]:
+        """Give the time of each frame, in ticks since the first."""
+        if self.fps and recording.times is not None:
+            return (recording.times - recording.times[0]) * self.fps
+        return (recording.frames - recording.frames[0]) / self.frame_step
 
 
 def between_steps(clock: Clock, last: np.ndarray, lag: float, future: np.ndarray, ahead: np.ndarray) -> np.ndarray:
-    """The values `ahead` ticks after the frame `last`, which came `lag` ticks after the step that `future` follows."""
+    """Interpolate a forecast from the model's steps to a recording's frames.
+
+    Args:
+        clock: The model's rate.
+        last: The last frame that was seen, entities × size.
+        lag: The ticks from the last complete step to that frame.
+        future: The steps after the last complete one, steps × entities × size.
+        ahead: The time of each wanted frame, in ticks after `last`.
+
+    Returns:
+        Frames × entities × size.
+    """
     # A step is a mean over ticks, and so stands for their middle.
     centres = (1 + np.arange(len(future))) * clock.stride - (clock.stride - 1) / 2 - lag
     times, values = np.r_[0, centres[centres > 0]], np.concatenate([last[None], future[centres > 0]])
@@ -44,32 +56,34 @@ def between_steps(clock: Clock, last: np.ndarray, lag: float, future: np.ndarray
 
 
 class Piece(NamedTuple):
-    """The part of a recording between long gaps, as steps."""
+    """The part of a recording between long gaps, resampled."""
 
     recording: Recording
+    """It has one row for each step."""
     steps: Int[np.ndarray, "frames"]
-    """For each of its own frames, the last step that is complete by then."""
+    """For each of the original frames, the last step that is complete by then."""
 
 
 def pieces(clock: Clock, recording: Recording, ticks: Float[np.ndarray, "time"]) -> list[Piece]:
+    """Cut a recording at its long gaps, and resample each part to steps. `ticks` is each frame's time on `clock`."""
     cuts = 1 + np.flatnonzero(np.diff(ticks) > LONG_GAP * clock.stride)
-    spans = [slice(*ends) for ends in pairwise([0, *cuts, len(ticks)])]
-    return [_piece(recording[span], ticks[span] - ticks[span.start], clock.stride) for span in spans]
+    spans = pairwise([0, *cuts, len(ticks)])
+    return [_resample(recording[start:stop], ticks[start:stop] - ticks[start], clock.stride) for start, stop in spans]
 
 
-def _piece(recording: Recording, ticks: np.ndarray, stride: int) -> Piece:
+def _resample(recording: Recording, ticks: np.ndarray, stride: int) -> Piece:
     steps = (ticks + EARLY).astype(int) // stride
-    # The first step is the first frame alone, so that every frame has a belief.
+    # The first step is the first frame alone, so that every frame has a prediction.
     wanted = np.maximum(np.arange(1 - stride, steps[-1] * stride + 1), 0)
     after = np.searchsorted(ticks + EARLY, wanted).clip(max=len(ticks) - 1)
     before = np.maximum(after - 1, 0)
     share = ((wanted - ticks[before]) / np.maximum(ticks[after] - ticks[before], 1e-9)).clip(0, 1)
     share = share.astype(np.float32)[:, None, None]
     values = {}
-    for name, own in recording.values.items():
-        even = own[after] if (share[stride:] == 1).all() else blend(own[before], own[after], share)
-        means = nanmean(even.reshape(-1, stride, *own.shape[1:]), 1) if stride > 1 else even
+    for name, array in recording.values.items():
+        even = array[after] if (share[stride:] == 1).all() else blend(array[before], array[after], share)
+        means = nanmean(even.reshape(-1, stride, *array.shape[1:]), 1) if stride > 1 else even
         values[name] = means.astype(np.float32, copy=False)
     last = after[stride - 1 :: stride]
-    labels = {name: own[last] for name, own in recording.labels.items()}
+    labels = {name: array[last] for name, array in recording.labels.items()}
     return Piece(replace(recording, frames=recording.frames[last], times=None, values=values, labels=labels), steps)

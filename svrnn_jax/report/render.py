@@ -1,4 +1,4 @@
-"""Sections as one self-contained page."""
+"""Render a report's sections as one self-contained HTML page."""
 
 import re
 from collections.abc import Sequence
@@ -13,17 +13,19 @@ from svrnn_jax.storage import write_text
 
 
 def write_page(path: Path, title: str, lead: str, notes: Sequence[str], sections: Sequence[Section]) -> None:
-    """Sections with nothing to show are left out."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("svrnn_jax.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
+    """Write a report to `path`.
+
+    Args:
+        path: The HTML file.
+        title: The page's heading.
+        lead: The paragraph under the heading.
+        notes: What a reader has to know of the results.
+        sections: The body. Sections with nothing to show are left out.
+    """
+    loader = jinja2.PackageLoader("svrnn_jax.report", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["with_code"] = lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text))))
-    page = environment.get_template("report.html").render(
-        title=title,
-        lead=lead,
-        notes=notes,
-        sections=[one for one in sections if one.table or one.pictures or one.animations or one.charts],
-        view=f"0 0 {animation.WIDTH} {animation.HEIGHT}",
-        given=animation.GIVEN,
-    )
-    write_text(path, page)
+    style = {"view": f"0 0 {animation.WIDTH} {animation.HEIGHT}", "given": animation.GIVEN}
+    template = environment.get_template("report.html", globals=style)
+    shown = [part for part in sections if part.table or part.pictures or part.animations or part.charts]
+    write_text(path, template.render(title=title, lead=lead, notes=notes, sections=shown))
