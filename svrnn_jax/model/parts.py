@@ -12,14 +12,15 @@ from svrnn_jax.distributions import Gaussian, gumbel_softmax
 from svrnn_jax.model.features import Observation, Scales, features
 from svrnn_jax.model.networks import Carry, networks
 from svrnn_jax.model.noise import Noise
-from svrnn_jax.model.pooling import share
+from svrnn_jax.model.pooling import Arrays, share
 from svrnn_jax.model.spec import Spec
+from svrnn_jax.model.trees import select
 
-Arrays = dict[str, Array]
-"""By entity type or by level, with entities along the first axis."""
-Memory = dict[str, tuple[Carry, ...]]
-"""By entity type: the carry of each layer."""
-Projections = dict[str, list[Array]]
+type Carries = dict[str, tuple[Carry, ...]]
+"""By entity type: the carry of each layer of cells."""
+type EncoderStates = dict[str, Arrays]
+"""By entity type: the state of its `Encoder`. An encoder that is a plain module has no entry."""
+type Projections = dict[str, list[Array]]
 """By entity type: the first layer of the latent's head, then of the head of each of its levels."""
 
 
@@ -34,25 +35,28 @@ class Model:
 
     @property
     def without_synthesiser(self) -> "Model":
-        params = {role: own for role, own in self.params.items() if role != "synthesiser"}
+        """The same model with no synthesiser."""
+        params = {role: weights for role, weights in self.params.items() if role != "synthesiser"}
         return Model(self.spec.without_synthesiser, params, self.scales)
 
-    def apply(self, role: str, owner: str, *inputs: Any) -> Any:
-        """Call one of the `networks`."""
-        return networks(self.spec)[role, owner].apply({"params": self.params[role][owner]}, *inputs)
+    def apply(self, role: str, owner: str, *inputs: Any, method: str | None = None) -> Any:
+        """Call the network that has this `role` for the entity type or level `owner`, or a `method` of it."""
+        return networks(self.spec)[role, owner].apply({"params": self.params[role][owner]}, *inputs, method=method)
 
 
-class Percept(NamedTuple):
-    """What the model takes from a frame. None of it depends on the history."""
+class Encoding(NamedTuple):
+    """What the model takes from a frame, by entity type. None of it depends on the history."""
 
     features: Arrays
     projections: Projections
+    """The frame's share of the posterior's first layers."""
     drive: Arrays
+    """The frame's share of the first cell's input."""
     present: Arrays
 
 
-class Draw(NamedTuple):
-    """One side's distributions over the labels and the latent, and the values that go on."""
+class Sample(NamedTuple):
+    """The posterior's or the prior's distributions over the labels and the latent, and the values drawn from them."""
 
     logits: dict[str, Float[Array, "entities parent_classes classes"]]
     labels: dict[str, Float[Array, "entities classes"]]
@@ -60,49 +64,63 @@ class Draw(NamedTuple):
     latents: Arrays
 
 
-def perceive(model: Model, previous: Observation, current: Observation, mirrored: Array, noise: Noise) -> Percept:
-    spec, present = model.spec, current.present
-    inputs, embeddings = {}, {}
-    for kind in spec.schema.types:
-        inputs[kind.name] = features(spec, model.scales, kind, previous, current, mirrored)
-        if keep := noise.keep(kind.name, "input"):
-            inputs[kind.name] *= keep[0]
-        embeddings[kind.name] = model.apply("encoder", kind.name, inputs[kind.name], noise.keep(kind.name, "encoder"))
+def encode(
+    model: Model, states: EncoderStates, previous: Observation, current: Observation, mirrored: Array, noise: Noise
+) -> tuple[EncoderStates, Encoding]:
+    """Encode a frame x: measure its features, embed them, and mix the embeddings of entities that see each other."""
+    present, inputs = current.present, encoder_inputs(model, previous, current, mirrored, noise)
+    updated, embeddings = {}, {}
+    for name, x in inputs.items():
+        keep = noise.keep(name, "encoder")
+        if name in states:
+            updated[name], embeddings[name] = model.apply("encoder", name, states[name], x, keep, present[name])
+        else:
+            embeddings[name] = model.apply("encoder", name, x, keep)
+    return updated, mix(model, inputs, embeddings, present, noise)
+
+
+def encoder_inputs(model: Model, previous: Observation, current: Observation, mirrored: Array, noise: Noise) -> Arrays:
+    """Compute the features of every entity type, with any input dropout."""
+    inputs = {}
+    for name, entity_type in model.spec.entity_types.items():
+        inputs[name] = features(model.spec, model.scales, entity_type, previous, current, mirrored)
+        if keep := noise.keep(name, "input"):
+            inputs[name] *= keep[0]
+    return inputs
+
+
+def mix(model: Model, inputs: Arrays, embeddings: Arrays, present: Arrays, noise: Noise) -> Encoding:
+    """Mix each entity's embedding with those that it sees, and project the result for the posterior and the cell."""
     projections, drive = {}, {}
-    for kind in spec.schema.types:
-        shared = jnp.concatenate(share(spec, kind, embeddings, present), axis=-1)
-        mixed = model.apply("mixing", kind.name, shared, noise.keep(kind.name, "mixing"))
-        projections[kind.name] = model.apply("posterior_from_frame", kind.name, mixed)
-        drive[kind.name] = model.apply("cell_from_frame", kind.name, mixed)
-    return Percept(inputs, projections, drive, present)
+    for name, shared in _shared(model.spec, embeddings, present).items():
+        mixed = model.apply("mixing", name, shared, noise.keep(name, "mixing"))
+        projections[name] = model.apply("posterior_from_frame", name, mixed)
+        drive[name] = model.apply("cell_from_frame", name, mixed)
+    return Encoding(inputs, projections, drive, present)
 
 
-def recall(spec: Spec, memory: Memory, was_present: Arrays) -> Arrays:
-    """Each entity's history, joined with the pooled histories of those that it sees."""
-    outputs = {name: layers[-1][-1] for name, layers in memory.items()}
-    return {kind.name: jnp.concatenate(share(spec, kind, outputs, was_present), axis=-1) for kind in spec.schema.types}
+def read_history(spec: Spec, carries: Carries, was_present: Arrays) -> Arrays:
+    """Read h: the output of each entity's last cell, joined with the pooled outputs of those that it sees."""
+    return _shared(spec, {name: layers[-1][-1] for name, layers in carries.items()}, was_present)
 
 
-def infer(model: Model, history: Arrays, percept: Percept, given: Arrays | None, noise: Noise) -> Draw:
-    """q(y | x, h) and q(z | x, y, h)."""
-    projections = jax.tree.map(jnp.add, _project(model, "posterior", history), percept.projections)
-    logits = _label_logits(model, "posterior", projections, percept.present, noise)
-    return _draw_latents(
-        model, "posterior", projections, logits, choose_labels(model.spec, logits, given, noise), noise
-    )
+def sample_posterior(model: Model, history: Arrays, encoding: Encoding, given: Arrays | None, noise: Noise) -> Sample:
+    """Sample q(y | x, h) and then q(z | x, y, h). Labels that are `given` replace those drawn: see `choose_labels`."""
+    projections = jax.tree.map(jnp.add, _project(model, "posterior", history), encoding.projections)
+    return _sample(model, "posterior", projections, encoding.present, given, noise)
 
 
-def expect(model: Model, history: Arrays, was_present: Arrays, given: Arrays | None, noise: Noise) -> Draw:
-    """p(y | h) and p(z | y, h)."""
-    projections = _project(model, "prior", history)
-    logits = _label_logits(model, "prior", projections, was_present, noise)
-    return _draw_latents(model, "prior", projections, logits, choose_labels(model.spec, logits, given, noise), noise)
+def sample_prior(model: Model, history: Arrays, was_present: Arrays, given: Arrays | None, noise: Noise) -> Sample:
+    """Sample p(y | h) and then p(z | y, h). Labels that are `given` replace those drawn: see `choose_labels`."""
+    return _sample(model, "prior", _project(model, "prior", history), was_present, given, noise)
 
 
 def choose_labels(spec: Spec, logits: Arrays, given: Arrays | None, noise: Noise) -> Arrays:
-    """Each level's value, parents first: the given label, else a Gumbel-softmax sample, else the probabilities.
+    """Choose each level's value, parents first: the given label, else a Gumbel-softmax sample, else the probabilities.
 
-    `given` holds class indices, or vectors over the classes that are passed on as they are.
+    Args:
+        logits: By level: entities × classes of the parent × classes.
+        given: By level: a class index or `UNKNOWN` for each entity, or entities × classes to pass on as they are.
     """
     values: Arrays = {}
     for level in spec.schema.levels:
@@ -119,68 +137,61 @@ def choose_labels(spec: Spec, logits: Arrays, given: Arrays | None, noise: Noise
     return values
 
 
-def decode(model: Model, kind: EntityType, history: Arrays, last_features: Arrays, draw: Draw, noise: Noise) -> Array:
-    """The outputs that describe p(x | y, z, h). The decoder never sees the frame that it predicts."""
-    last = [last_features[kind.name]] if model.spec.architecture.decoder_sees_last_frame else []
-    inputs = jnp.concatenate([history[kind.name], *last, *_causes(model.spec, kind, draw)], axis=-1)
-    return model.apply("decoder", kind.name, inputs, noise.keep(kind.name, "decoder"))
+def decode(
+    model: Model, entity_type: EntityType, history: Arrays, last_features: Arrays, sample: Sample, noise: Noise
+) -> Float[Array, "entities outputs"]:
+    """Compute the parameters of p(x | y, z, h). The decoder never sees the frame that it predicts."""
+    name = entity_type.name
+    last = [last_features[name]] if model.spec.architecture.decoder_sees_last_frame else []
+    inputs = jnp.concatenate([history[name], *last, *_labels_and_latent(model.spec, entity_type, sample)], axis=-1)
+    return model.apply("decoder", name, inputs, noise.keep(name, "decoder"))
 
 
-def advance(model: Model, memory: Memory, history: Arrays, percept: Percept, draw: Draw) -> Memory:
-    """h ← f(x, y, z, h). An absent entity's memory waits for it."""
+def update_carries(model: Model, carries: Carries, history: Arrays, encoding: Encoding, sample: Sample) -> Carries:
+    """Advance the recurrence, h ← f(x, y, z, h). The carry of an absent entity stays as it is."""
     sizes, updated = model.spec.architecture, {}
-    for kind in model.spec.schema.types:
-        name = kind.name
+    for name, entity_type in model.spec.entity_types.items():
         others = [history[name][:, sizes.cell_layers[-1] :]] if sizes.cell_sees_others else []
-        inputs = jnp.concatenate([*_causes(model.spec, kind, draw), *others], axis=-1)
-        new = model.apply("cell", name, memory[name], percept.drive[name], inputs)
-        updated[name] = select(percept.present[name], new, memory[name])
+        inputs = jnp.concatenate([*_labels_and_latent(model.spec, entity_type, sample), *others], axis=-1)
+        new = model.apply("cell", name, carries[name], encoding.drive[name], inputs)
+        updated[name] = select(encoding.present[name], new, carries[name])
     return updated
 
 
-def labels_of(spec: Spec, kind: EntityType, labels: Arrays, entities: int) -> list[Array]:
-    """The values of a type's own levels and of the scene's, with a row for each entity."""
-    return [jnp.broadcast_to(labels[level.name], (entities, len(level.classes))) for level in spec.levels_of(kind)]
+def labels_of(spec: Spec, entity_type: EntityType, labels: Arrays, entities: int) -> list[Array]:
+    """List the values of a type's levels and of the scene's, each as `entities` × classes."""
+    levels = spec.levels_of(entity_type)
+    return [jnp.broadcast_to(labels[level.name], (entities, len(level.classes))) for level in levels]
 
 
-def select(condition: Array, chosen: Any, otherwise: Any) -> Any:
-    """`jnp.where` over two pytrees, with a condition on their leading axes."""
-    return jax.tree.map(
-        lambda a, b: jnp.where(jnp.expand_dims(condition, range(condition.ndim, a.ndim)), a, b), chosen, otherwise
-    )
+def _shared(spec: Spec, values: Arrays, present: Arrays) -> Arrays:
+    return {name: jnp.concatenate(share(spec, name, values, present), axis=-1) for name in spec.entity_types}
 
 
 def _project(model: Model, side: str, history: Arrays) -> Projections:
     return {name: model.apply(f"{side}_from_history", name, joined) for name, joined in history.items()}
 
 
-def _label_logits(model: Model, side: str, projections: Projections, present: Arrays, noise: Noise) -> Arrays:
+def _sample(
+    model: Model, side: str, projections: Projections, present: Arrays, given: Arrays | None, noise: Noise
+) -> Sample:
+    """Sample the labels and then the latents from the heads of one `side`, which is "posterior" or "prior"."""
     spec, logits = model.spec, {}
     for level in spec.schema.levels:
-        kinds = [kind for kind in spec.schema.types if level in spec.levels_of(kind)]
-        logits[level.name] = model.apply(
-            f"{side}_label",
-            level.name,
-            [projections[kind.name][1 + spec.levels_of(kind).index(level)] for kind in kinds],
-            [present[kind.name] for kind in kinds],
-            [noise.keep(kind.name, f"{side}_label/{level.name}") for kind in kinds],
-        )
-    return logits
-
-
-def _draw_latents(
-    model: Model, side: str, projections: Projections, logits: Arrays, labels: Arrays, noise: Noise
-) -> Draw:
+        types = [entity_type for entity_type in spec.schema.types if level in spec.levels_of(entity_type)]
+        inputs = [projections[entity_type.name][1 + spec.levels_of(entity_type).index(level)] for entity_type in types]
+        masks = [present[entity_type.name] for entity_type in types]
+        keeps = [noise.keep(entity_type.name, f"{side}_label/{level.name}") for entity_type in types]
+        logits[level.name] = model.apply(f"{side}_label", level.name, inputs, masks, keeps)
+    labels = choose_labels(spec, logits, given, noise)
     gaussians, latents = {}, {}
-    for kind in model.spec.schema.types:
-        name, role = kind.name, f"{side}_latent"
-        projection = projections[name][0]
-        own_labels = labels_of(model.spec, kind, labels, len(projection))
-        mean, scale = gaussians[name] = model.apply(role, name, projection, own_labels, noise.keep(name, role))
+    for name, entity_type in spec.entity_types.items():
+        conditions, keep = labels_of(spec, entity_type, labels, len(present[name])), noise.keep(name, f"{side}_latent")
+        mean, scale = gaussians[name] = model.apply(f"{side}_latent", name, projections[name][0], conditions, keep)
         latents[name] = mean if noise.normal is None else mean + scale * noise.normal[name]
-    return Draw(logits, labels, gaussians, latents)
+    return Sample(logits, labels, gaussians, latents)
 
 
-def _causes(spec: Spec, kind: EntityType, draw: Draw) -> list[Array]:
-    latent = draw.latents[kind.name]
-    return [*labels_of(spec, kind, draw.labels, len(latent)), latent]
+def _labels_and_latent(spec: Spec, entity_type: EntityType, sample: Sample) -> list[Array]:
+    latent = sample.latents[entity_type.name]
+    return [*labels_of(spec, entity_type, sample.labels, len(latent)), latent]

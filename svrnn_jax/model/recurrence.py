@@ -1,7 +1,7 @@
-"""A scan whose weights get their gradients from one large product, in place of a small one at every step.
+"""Fast gradients of dense layers, alone and inside a scan.
 
-It serves any cell, because it works on the `nn.Dense` layers that a step calls. Other weights are differentiated as
-usual.
+`scan` gives each weight its gradient from one large product, in place of a small one at every step. It serves any cell,
+because it works on the `nn.Dense` layers that a step calls. Other weights are differentiated as usual.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,68 +15,102 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array
 
-from svrnn_jax.model.parts import Model
-from svrnn_jax.model.products import product, through_transpose
+from svrnn_jax.model.trees import at
 
-Body = Callable[[Model, Any, Any], tuple[Any, Any]]
-
-
-def scan[Carry](body: Body, model: Model, carry: Carry, inputs: Any, length: int | None = None) -> tuple[Carry, Any]:
-    """`jax.lax.scan` of `body(model, carry, input)`, which must not close over anything that is being traced."""
-    return _scan(body, length or len(jax.tree.leaves(inputs)[0]), model, carry, inputs)
+type Body = Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
-def _is_kept(primitive: Any, *operands: Any, **settings: Any) -> bool:
-    """Products and transposed weights are stored for the backward loop. The rest is cheaper to work out again."""
+@jax.custom_jvp
+def product(x: Array, kernel: Array, tap: Array | None = None) -> Array:
+    """Compute x W, with derivatives in the forms that XLA multiplies fastest.
+
+    The value of `tap` is ignored, and its tangent is added to the result's.
+    """
+    return x @ kernel
+
+
+@partial(product.defjvp, symbolic_zeros=True)
+def _product_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x, kernel, _), (x_tangent, kernel_tangent, tap_tangent) = primals, tangents
+    terms = [] if tap_tangent is None or isinstance(tap_tangent, SymbolicZero) else [tap_tangent]
+    if not isinstance(x_tangent, SymbolicZero):
+        terms.append(_through_transpose(x_tangent, kernel))
+    if not isinstance(kernel_tangent, SymbolicZero):
+        terms.append(_through_transpose(x, kernel_tangent))
+    return x @ kernel, sum(terms[1:], terms[0])
+
+
+def _through_transpose(x: Array, kernel: Array) -> Array:
+    """Compute x W from a transposed copy of W that the compiler may not fold away.
+
+    Reversed, it is a product with no transposed operand for x, and with one for W. Left to itself, XLA on the CPU
+    transposes W at every step of a loop and both operands for its gradient, which takes up to three times as long.
+    """
+    return jnp.inner(x, jax.lax.optimization_barrier(kernel.T))
+
+
+def scan[Carry](body: Body, weights: Any, carry: Carry, inputs: Any, length: int | None = None) -> tuple[Carry, Any]:
+    """Scan as `jax.lax.scan` does, with fast gradients for the dense layers.
+
+    Args:
+        body: `(weights, carry, input) -> (carry, output)`. It must not close over anything that is being traced.
+        weights: Any pytree that holds the layers' weights, such as a `Model`.
+        length: The number of steps, which is needed only if `inputs` has no arrays.
+    """
+    return _scan(body, length or len(jax.tree.leaves(inputs)[0]), weights, carry, inputs)
+
+
+def _is_saved(primitive: Any, *operands: Any, **settings: Any) -> bool:
+    """Save products and transposed weights for the backward loop. The rest is cheaper to work out again."""
     return primitive.name in ("dot_general", "optimization_barrier")
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _scan(body: Body, length: int, model: Model, carry: Any, inputs: Any) -> tuple[Any, Any]:
-    return jax.lax.scan(partial(body, model), carry, inputs, length)
+def _scan(body: Body, length: int, weights: Any, carry: Any, inputs: Any) -> tuple[Any, Any]:
+    return jax.lax.scan(partial(body, weights), carry, inputs, length)
 
 
 @partial(_scan.defjvp, symbolic_zeros=True)
-def _scan_tangents(body: Body, length: int, primals: Any, tangents: Any) -> tuple[Any, Any]:
-    """A layer y = x W is linearised with W fixed and a tap added to y. The tap's tangent is x dW, for all steps at
-    once, so its transpose is the one product."""
-    (leaves, structure), changes = jax.tree.flatten(primals), jax.tree.leaves(tangents)
-    moving = [index for index, change in enumerate(changes) if not isinstance(change, SymbolicZero)]
-    kernels: list[int] = []
+def _scan_jvp(body: Body, length: int, primals: Any, tangents: Any) -> tuple[Any, Any]:
+    """Linearise each layer y = x W with W fixed and a tap added to y.
 
-    def tapped(own: list[Array], carry: Any, inputs: Any, taps: Iterator[Any]) -> tuple[Any, Any]:
-        layer_inputs, places = [], {id(leaf): index for index, leaf in enumerate(own)}
+    The tap's tangent is x dW, for all steps at once, so its transpose is the one product.
+    """
+    leaves, structure = jax.tree.flatten(primals)
+    tangents = jax.tree.leaves(tangents)
+    perturbed = [index for index, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
+    kernels: list[int] = []  # For each call of a dense layer in a step: the index of its kernel among the leaves.
+
+    def tapped_step(leaves: list[Array], carry: Any, inputs: Any, taps: Iterator[Any]) -> tuple[Any, Any]:
+        # Flax hands a layer its kernel and not its path from our root, so only identity tells which leaf it is.
+        layer_inputs, index_of = [], {id(leaf): index for index, leaf in enumerate(leaves)}
         kernels.clear()
 
-        def intercept(call: Callable[..., Any], arguments: Any, named: Any, context: Any) -> Any:
+        def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
             layer = context.module
-            weights = layer.variables["params"] if type(layer) is nn.Dense and arguments else {}
-            if context.method_name != "__call__" or places.get(id(weights.get("kernel"))) not in moving:
-                return call(*arguments, **named)
-            kernels.append(places[id(weights["kernel"])])
-            layer_inputs.append(jax.lax.stop_gradient(arguments[0]))
-            outputs = product(arguments[0], jax.lax.stop_gradient(weights["kernel"]), next(taps))
-            return outputs + weights["bias"] if layer.use_bias else outputs
+            params = layer.variables["params"] if type(layer) is nn.Dense and args else {}
+            if context.method_name != "__call__" or index_of.get(id(params.get("kernel"))) not in perturbed:
+                return call(*args, **kwargs)
+            kernels.append(index_of[id(params["kernel"])])
+            layer_inputs.append(jax.lax.stop_gradient(args[0]))
+            outputs = product(args[0], jax.lax.stop_gradient(params["kernel"]), next(taps))
+            return outputs + params["bias"] if layer.use_bias else outputs
 
         with nn.intercept_methods(intercept):
-            carry, outputs = body(jax.tree.unflatten(structure, own)[0], carry, inputs)
+            carry, outputs = body(jax.tree.unflatten(structure, leaves)[0], carry, inputs)
         return carry, (outputs, layer_inputs)
 
-    def run(moved: list[Array], taps: list[Array]) -> tuple[Any, list[Array]]:
-        own = list((dict(enumerate(leaves)) | dict(zip(moving, moved, strict=True))).values())
-        _, carry, inputs = jax.tree.unflatten(structure, own)
+    def tapped_scan(traced: dict[int, Array], taps: list[Array]) -> tuple[Any, list[Array]]:
+        merged = [traced.get(index, leaf) for index, leaf in enumerate(leaves)]
+        _, carry, inputs = jax.tree.unflatten(structure, merged)
         step = jax.checkpoint(
-            lambda carry, now: tapped(own, carry, now[0], iter(now[1])), prevent_cse=False, policy=_is_kept
+            lambda carry, now: tapped_step(merged, carry, now[0], iter(now[1])), prevent_cse=False, policy=_is_saved
         )
         carry, (outputs, layer_inputs) = jax.lax.scan(step, carry, (inputs, taps), length)
         return (carry, outputs), layer_inputs
 
-    _, carry, inputs = primals
-    shapes = jax.eval_shape(lambda: tapped(leaves, carry, jax.tree.map(lambda leaf: leaf[0], inputs), repeat(None)))
-    taps = [
-        jnp.zeros((length, *x.shape[:-1], leaves[index].shape[-1]))
-        for x, index in zip(shapes[1][1], kernels, strict=True)
-    ]
-    results, linear, layer_inputs = jax.linearize(run, [leaves[index] for index in moving], taps, has_aux=True)
-    taps = [through_transpose(x, changes[index]) for x, index in zip(layer_inputs, kernels, strict=True)]
-    return results, linear([changes[index] for index in moving], taps)
+    _, (_, shapes) = jax.eval_shape(lambda: tapped_step(leaves, primals[1], at(primals[2], 0), repeat(None)))
+    taps = [jnp.zeros((length, *x.shape[:-1], leaves[i].shape[-1])) for x, i in zip(shapes, kernels, strict=True)]
+    results, linear, layer_inputs = jax.linearize(tapped_scan, {i: leaves[i] for i in perturbed}, taps, has_aux=True)
+    tap_tangents = [_through_transpose(x, tangents[i]) for x, i in zip(layer_inputs, kernels, strict=True)]
+    return results, linear({i: tangents[i] for i in perturbed}, tap_tangents)

@@ -17,20 +17,21 @@ class TypeSpec(Settings, frozen=True):
     sees: tuple[str, ...] = ()
     """The types whose frames and histories it is given. Its own name means the other entities of its type."""
     pooling: Pooling = "mean"
+    """How the entities of each type that it sees are pooled."""
     likelihood: str = "gaussian"
+    """A name in `distributions.LIKELIHOODS`."""
     predicts: Literal["change", "value"] = "change"
-    features: Literal["plain", "centred", "body", "posture"] = "plain"
-    """The values standardised; only centred, with no flags for missing ones, which suits many binary features; a
-    skeleton's pose and its place beside the skeletons that it sees; or, for untidy recordings, such a pose in the
-    body's own size and with short gaps bridged."""
+    """Whether the decoder predicts a frame's difference from the one before, or the frame itself."""
+    features: str = "plain"
+    """A name in `features.FEATURES`."""
     aligned: bool = False
-    """For "posture": turn each body to one heading, in place of keeping the data's axes."""
+    """For tracked features, such as "posture": turn each body to one heading, in place of keeping the data's axes."""
     twins: tuple[str, ...] = ()
     """Types that hold other values of the same entities. Each entity is given its own, unpooled."""
 
 
 class Architecture(Settings, frozen=True):
-    """The networks. A tuple gives the widths of hidden layers."""
+    """The networks. A tuple gives the widths of hidden layers, and a string names a part in a table of `networks`."""
 
     types: dict[str, TypeSpec] = {}
     encoder: str = "mlp"
@@ -57,32 +58,34 @@ class Architecture(Settings, frozen=True):
 
 
 class Spec(Settings, frozen=True):
-    """A schema and the architecture that models it."""
+    """A schema and the architecture that models it. `networks.check_names` checks the parts that it names."""
 
     schema: Schema
     architecture: Architecture
 
     def __post_init__(self) -> None:
-        names = [kind.name for kind in self.schema.types]
+        names = self.entity_types.keys()
         for name, settings in self.architecture.types.items():
-            for unknown in {name, *settings.sees, *settings.twins} - set(names):
-                raise ValueError(f'The data has no entity type "{unknown}". Use one of: {", ".join(names)}')
-        for kind in self.schema.types:
-            if kind.skeleton is None and self.of(kind).features in ("body", "posture"):
-                raise ValueError(f'"{kind.name}" has no skeleton, so its features must be "plain" or "centred"')
-            if self.of(kind).features == "posture" and kind.skeleton and not kind.skeleton.rest:
-                raise ValueError(f'"{kind.name}" has no rest pose, which "posture" features need')
+            if unknown := {name, *settings.sees, *settings.twins} - names:
+                raise ValueError(f'The data has no entity type "{min(unknown)}". Use one of: {", ".join(names)}')
 
     def __hash__(self) -> int:
         return hash(msgspec.json.encode(self, order="sorted"))
 
     @property
+    def entity_types(self) -> dict[str, EntityType]:
+        """The schema's entity types, by name."""
+        return {entity_type.name: entity_type for entity_type in self.schema.types}
+
+    @property
     def without_synthesiser(self) -> "Spec":
+        """The same specification with no synthesiser."""
         return Spec(self.schema, msgspec.structs.replace(self.architecture, synthesiser_width=0))
 
-    def of(self, kind: EntityType) -> TypeSpec:
-        return self.architecture.types.get(kind.name, TypeSpec())
+    def of(self, entity_type: EntityType) -> TypeSpec:
+        """Look up the settings of an entity type, or give the defaults if it has none."""
+        return self.architecture.types.get(entity_type.name, TypeSpec())
 
-    def levels_of(self, kind: EntityType) -> list[Level]:
-        """The levels that an entity of this type informs and is conditioned on: its own and the scene's."""
-        return [level for level in self.schema.levels if level.entity_type in (None, kind.name)]
+    def levels_of(self, entity_type: EntityType) -> list[Level]:
+        """List the levels that an entity of this type informs and is conditioned on: its own and the scene's."""
+        return [level for level in self.schema.levels if level.entity_type in (None, entity_type.name)]

@@ -7,18 +7,14 @@ from jaxtyping import Float, PRNGKeyArray
 
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.model.parts import Model
-from svrnn_jax.tasks.filtering import Lookahead, Passes, run_filter, unpad
+from svrnn_jax.tasks.filtering import Lookahead, Passes, filter_beliefs
 
-Outlook = dict[str, Float[np.ndarray, "time entities steps classes"]]
+type Outlook = dict[str, Float[np.ndarray, "time entities steps classes"]]
 """By level: what is expected 1, 2, ... steps after each frame, from the frames up to and including it."""
 
 
 def anticipate(
-    model: Model, passes: Passes, recordings: Sequence[Recording], reach: Lookahead, key: PRNGKeyArray
+    model: Model, passes: Passes, recordings: Sequence[Recording], lookahead: Lookahead, key: PRNGKeyArray
 ) -> list[Outlook]:
-    found = {
-        index: unpad(model.spec.schema, group.following, lane, recordings[index])
-        for group in run_filter(model, passes, recordings, key, reach)
-        for lane, index in enumerate(group.indices)
-    }
-    return [found[index] for index in range(len(recordings))]
+    """Predict, at every frame of each recording, the class probabilities of the next `lookahead.steps` frames."""
+    return [following for _, following in filter_beliefs(model, passes, recordings, key, lookahead)]

@@ -1,11 +1,11 @@
 """The frames that follow a recording: the mean forecast, and synthesised futures."""
 
+import math
 import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,12 +20,11 @@ from svrnn_jax.model.geometry import as_values, mirror, mirror_values
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine
 from svrnn_jax.model.step import State
-from svrnn_jax.tasks.filtering import Passes, run_filter
+from svrnn_jax.model.trees import at, join
+from svrnn_jax.tasks.filtering import Lookahead, Passes, filter_batches
 from svrnn_jax.threads import parallel_map
 
-_SHARE = 32
-Continue = Callable[[State, Frame, np.ndarray], Arrays]
-"""From the states of runs × lanes, and each lane's given frames and number, to lanes × futures × frames of values."""
+_SAMPLES_PER_THREAD = 32
 
 
 def forecast(
@@ -37,17 +36,22 @@ def forecast(
     given: Sequence[Recording] | None = None,
     revised: bool = False,
 ) -> list[Recording]:
-    """The `frames` frames after each recording, in its own units. A value missing from its last frame stays missing.
+    """Forecast the mean of the `frames` frames after each recording, in its own units.
 
-    With `revised`, the synthesiser is used even if nothing is given.
+    A value missing from a recording's last frame stays missing.
+
+    Args:
+        given: For each recording, the future of those entities that are not to be generated.
+        revised: Whether to use the synthesiser even if nothing is given.
     """
-    watch_key, imagine_key = jax.random.split(key)
+    filter_key, future_key = jax.random.split(key)
 
-    def mean(states: State, known: Frame, numbers: np.ndarray) -> Arrays:
-        needed, partners = (model, known) if given or revised else (model.without_synthesiser, None)
-        return mean_future(needed, passes, frames, states, partners, imagine_key)
+    def mean(states: State, known: Frame, seeds: np.ndarray) -> Arrays:
+        if given or revised:
+            return mean_future(model, passes, frames, states, known, future_key)
+        return mean_future(model.without_synthesiser, passes, frames, states, None, future_key)
 
-    return [one for [one] in _futures(model, passes, recordings, frames, given, {}, watch_key, mean)]
+    return [future for [future] in _continue(model, passes, recordings, frames, given, {}, filter_key, mean)]
 
 
 def synthesise(
@@ -61,21 +65,28 @@ def synthesise(
     samples: int,
     spread: float,
 ) -> list[list[Recording]]:
-    """`samples` futures of each recording, steered to the class in `labels` at each level that is named there."""
-    watch_key, imagine_key = jax.random.split(key)
+    """Sample `samples` futures of `frames` frames for each recording, in its own units.
+
+    Args:
+        given: For each recording, the future of those entities that are not to be generated.
+        labels: The class to steer to, for any of the levels.
+        spread: The factor on the noise. 0 gives the typical future every time.
+    """
+    filter_key, future_key = jax.random.split(key)
     # A loop of small products keeps one core busy, so on the CPU each core gets a share of the futures.
-    shares = min(os.process_cpu_count() or 1, -(-samples // _SHARE)) if jax.default_backend() == "cpu" else 1
-    numbered = list(np.arange(-(-samples // shares) * shares).reshape(shares, -1))
+    cores = os.process_cpu_count() if jax.default_backend() == "cpu" else 1
+    threads = min(cores or 1, math.ceil(samples / _SAMPLES_PER_THREAD))
+    shares = np.split(np.arange(math.ceil(samples / threads) * threads), threads)
 
-    def sample(*inputs: Any) -> Arrays:
-        run = partial(_sampled_futures, model, passes, spread, imagine_key, *inputs)
-        found = parallel_map(lambda own: jax.device_get(run(own)), numbered, "Generating")
-        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, :samples], *found)
+    def sample(states: State, known: Frame, seeds: np.ndarray) -> Arrays:
+        run = partial(_sampled_futures, model, passes, spread, future_key, states, known, seeds)
+        futures = parallel_map(lambda share: jax.device_get(run(share)), shares, "Generating")
+        return at(join(np.concatenate, futures, axis=1), np.s_[:, :samples])
 
-    return _futures(model, passes, recordings, frames, given, labels, watch_key, sample)
+    return _continue(model, passes, recordings, frames, given, labels, filter_key, sample)
 
 
-def _futures(
+def _continue(
     model: Model,
     passes: Passes,
     recordings: Sequence[Recording],
@@ -83,79 +94,88 @@ def _futures(
     given: Sequence[Recording] | None,
     labels: Mapping[str, int],
     key: PRNGKeyArray,
-    run: Continue,
+    generate: Callable[[State, Frame, np.ndarray], Arrays],
 ) -> list[list[Recording]]:
-    found = {}
-    for group in run_filter(model, passes, recordings, key):
-        indices = np.resize(group.indices, group.state.mirrored.shape[1])
+    """Filter the recordings, continue each batch with `generate`, and make recordings of the results.
+
+    `generate` takes the states of runs × rows, and each row's given frames and seed. It returns, by entity type,
+    rows × futures × frames × entities × values.
+    """
+    futures = {}
+    for batch in filter_batches(model, passes, recordings, key, Lookahead()):
+        indices = np.resize(batch.indices, batch.state.mirrored.shape[1])
         sources = [given[index][:frames] if given else Recording("", np.arange(1), {}, {}) for index in indices]
-        store = make_store(model.spec.schema, sources, group.state.slots)
+        store = make_store(model.spec.schema, sources, batch.state.slots)
         known = aligned_batch(store, np.arange(len(indices)), np.arange(frames))
-        asked = {name: np.full_like(own, labels.get(name, UNKNOWN)) for name, own in known.labels.items()}
+        asked = {name: np.full_like(array, labels.get(name, UNKNOWN)) for name, array in known.labels.items()}
+        known = (known if given else known.labels_alone)._replace(labels=asked)
         # Noise follows a recording's name, so its futures do not depend on which others are in the call.
-        numbers = np.array([zlib.crc32(recordings[index].name.encode()) for index in indices], np.uint32)
-        states = group.state._replace(previous=group.state.previous.bridged)
-        values = jax.device_get(run(states, (known if given else known.labels_alone)._replace(labels=asked), numbers))
-        for lane, index in enumerate(group.indices):
+        seeds = np.array([zlib.crc32(recordings[index].name.encode()) for index in indices], np.uint32)
+        values = jax.device_get(generate(batch.state._replace(previous=batch.state.previous.bridged), known, seeds))
+        for row, index in enumerate(batch.indices):
             past = recordings[index]
-            own = {name: values[name][lane, :, :, : len(entities)] for name, entities in past.entities.items()}
             blank = replace(past, frames=past.frames[-1] + 1 + np.arange(frames), times=None, labels={})
-            found[index] = [
-                replace(blank, values=dict(zip(own, one, strict=True))) for one in zip(*own.values(), strict=True)
+            unpadded = {name: values[name][row, :, :, : len(entities)] for name, entities in past.entities.items()}
+            futures[index] = [
+                replace(blank, values=dict(zip(unpadded, arrays, strict=True)))
+                for arrays in zip(*unpadded.values(), strict=True)
             ]
-    return [found[index] for index in range(len(recordings))]
+    return [futures[index] for index in range(len(recordings))]
 
 
 @partial(jax.jit, static_argnums=(1, 2))
 def mean_future(
     model: Model, passes: Passes, frames: int, states: State, given: Frame | None, key: PRNGKeyArray
 ) -> Arrays:
-    def lane(key: PRNGKeyArray, state: State, given: Frame | None) -> Arrays:
+    """Forecast `frames` frames from the `states` of runs × rows, and average the runs.
+
+    Args:
+        given: Rows × frames of what is given of the future. With None the synthesiser is not used.
+
+    Returns:
+        By entity type: rows × 1 × frames × entities × values, with NaN for what is missing.
+    """
+
+    def row(key: PRNGKeyArray, state: State, given: Frame | None) -> Arrays:
         noise = passes.noise(model.spec, key, state.slots, frames)
         if given is None:
             return _as_recorded(model, state, imagine(model, state, frames, None, noise)[1].frame)
-        typical = synthesiser.typical_manner(model.spec, state.slots, rigid=False)
-        future = synthesiser.synthesise(model, state, _as_seen(model, state, given), noise, typical)
+        style = synthesiser.mean_style(model.spec, state.slots)
+        future = synthesiser.synthesise(model, state, _as_seen(model, state, given), noise, style)
         return _as_recorded(model, state, future.frame)
 
     keys = jax.random.split(key, len(passes.mirrored))
-    runs = jax.vmap(jax.vmap(lane, in_axes=(None, 0, 0)), in_axes=(0, 0, None))(keys, states, given)
+    runs = jax.vmap(jax.vmap(row, in_axes=(None, 0, 0)), in_axes=(0, 0, None))(keys, states, given)
     return jax.tree.map(lambda values: values.mean(axis=0)[:, None], runs)
 
 
 @partial(jax.jit, static_argnums=1)
 def _sampled_futures(
-    model: Model,
-    passes: Passes,
-    spread: float,
-    key: PRNGKeyArray,
-    states: State,
-    given: Frame,
-    numbers: Array,
-    samples: Array,
+    model: Model, passes: Passes, spread: float, key: Array, states: State, given: Frame, seeds: Array, samples: Array
 ) -> Arrays:
+    """Sample, for each row, the futures whose numbers are in `samples`."""
     temperature = passes.temperature if passes.samples else 0.0
 
-    def future(runs: State, given: Frame, number: Array, sample: Array) -> Arrays:
-        # The mean of two motions need not be one, so the samples take the passes in turn.
-        state = jax.tree.map(lambda leaf: leaf[sample % len(leaf)], runs)
-        own = jax.random.fold_in(jax.random.fold_in(key, number), sample)
-        noise, style = synthesiser.draw_future(model.spec, own, state.slots, len(given.first), spread, temperature)
-        manner = synthesiser.Manner(style, rigid=True)
-        found = synthesiser.synthesise(model, state, _as_seen(model, state, given), noise, manner)
-        return _as_recorded(model, state, found.frame)
+    def future(runs: State, given: Frame, seed: Array, sample: Array) -> Arrays:
+        # The mean of two motions need not be one, so the samples take the runs in turn.
+        state = at(runs, sample % len(runs.mirrored))
+        sample_key = jax.random.fold_in(jax.random.fold_in(key, seed), sample)
+        future = synthesiser.sample_future(model, state, _as_seen(model, state, given), sample_key, spread, temperature)
+        return _as_recorded(model, state, future.frame)
 
-    lane = jax.vmap(future, in_axes=(None, None, None, 0))
-    return jax.vmap(lane, in_axes=(1, 0, 0, None))(states, given, numbers, samples)
+    row = jax.vmap(future, in_axes=(None, None, None, 0))
+    return jax.vmap(row, in_axes=(1, 0, 0, None))(states, given, seeds, samples)
 
 
 def _as_seen(model: Model, state: State, given: Frame) -> Frame:
+    """Mirror the given frames for a run that sees the mirror image."""
     return mirror(model.spec.schema, given, jnp.full(len(given.first), state.mirrored)) if given.seen else given
 
 
 def _as_recorded(model: Model, state: State, future: Observation) -> Arrays:
-    values = {}
-    for kind in model.spec.schema.types:
-        own = as_values(jnp.where(future.seen[kind.name][..., None], future.points[kind.name], jnp.nan))
-        values[kind.name] = jnp.where(state.mirrored, mirror_values(kind, own), own)
-    return values
+    """Turn generated points into values, with NaN for what is missing and any mirroring undone."""
+    recorded = {}
+    for name, entity_type in model.spec.entity_types.items():
+        values = as_values(jnp.where(future.seen[name][..., None], future.points[name], jnp.nan))
+        recorded[name] = jnp.where(state.mirrored, mirror_values(entity_type, values), values)
+    return recorded

@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.model.parts import Model
-from svrnn_jax.tasks.filtering import Passes, run_filter, unpad
+from svrnn_jax.model.trees import at
+from svrnn_jax.tasks.filtering import Lookahead, Passes, filter_beliefs
 
 
 class Beliefs(NamedTuple):
@@ -21,16 +22,13 @@ class Beliefs(NamedTuple):
 
 
 def recognise(model: Model, passes: Passes, recordings: Sequence[Recording], key: PRNGKeyArray) -> list[Beliefs]:
-    found = {}
-    for group in run_filter(model, passes, recordings, key):
-        sides = (group.current, {name: steps[..., 0, :] for name, steps in group.following.items()})
-        for lane, index in enumerate(group.indices):
-            found[index] = Beliefs(*(unpad(model.spec.schema, side, lane, recordings[index]) for side in sides))
-    return [found[index] for index in range(len(recordings))]
+    """Infer the labels of every frame of each recording. `key` is used only by sampled passes."""
+    filtered = filter_beliefs(model, passes, recordings, key, Lookahead())
+    return [Beliefs(current, at(following, np.s_[:, :, 0])) for current, following in filtered]
 
 
 def clip_belief(probabilities: Float[np.ndarray, "time classes"], last_frames: int = 0) -> Float[np.ndarray, "classes"]:
-    """One belief from those of the frames seen, by the mean log-probability over their last two thirds.
+    """Combine the beliefs of a clip's frames into one, by the mean log-probability over their last two thirds.
 
     With `last_frames` it is the paper's rule: the mean probability over that many frames at the end.
     """

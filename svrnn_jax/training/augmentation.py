@@ -9,8 +9,13 @@ from svrnn_jax.data.recording import Schema
 from svrnn_jax.model.geometry import as_points, as_values, mirror, turn
 from svrnn_jax.settings import Amount, Settings, Share
 
+_UNIT_DEVIATION = 3**0.5
+"""The factor that gives a uniform draw from -1 to 1 a standard deviation of 1."""
+
 
 class Augmentation(Settings, frozen=True):
+    """How much each piece of a training batch is changed."""
+
     mirror: Share = 0.5
     """The chance that a piece is mirrored. The model is told when it is."""
     turn: Amount = 0.45
@@ -28,24 +33,27 @@ class Augmentation(Settings, frozen=True):
 
 
 def augment(schema: Schema, settings: Augmentation, key: PRNGKeyArray, frames: Frame) -> Frame:
-    time = jnp.arange(len(frames.first))
-    piece_start = jax.lax.cummax(jnp.where(frames.first, time, 0))
-    scene_key, *offset_keys = jax.random.split(key, 1 + len(schema.types))
-    draws = jax.random.uniform(scene_key, (len(time), 5), minval=-1)[piece_start]
-    angle, stretch = settings.turn * draws[:, None, 1], 1 + settings.stretch * draws[:, None, None, 2:]
+    """Mirror, turn, stretch, shift and hide parts of one packed row. All frames of a piece change in the same way."""
+    # Everything is drawn for every frame, and a piece uses the draws of its first.
+    piece_start = jax.lax.cummax(jnp.where(frames.first, jnp.arange(len(frames.first)), 0))
+    scene_key, *type_keys = jax.random.split(key, 1 + len(schema.types))
+    draws = jax.random.uniform(scene_key, (len(frames.first), 5), minval=-1)[piece_start]
+    angle = settings.turn * draws[:, None, 1]
+    stretch = 1 + settings.stretch * draws[:, None, None, 2:]
     direction = jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
     values, seen = dict(frames.values), dict(frames.seen)
-    for kind, offset_key in zip(schema.types, offset_keys, strict=True):
-        if kind.skeleton:
-            points = as_points(kind, values[kind.name])
-            points = turn(kind.skeleton, points, direction) * stretch[..., : kind.point_size]
-            offset = jax.random.uniform(offset_key, points.shape, minval=-1)[piece_start]
-            values[kind.name] = as_values(points + 3**0.5 * settings.offset * offset)
-            shown = jax.random.bernoulli(jax.random.fold_in(offset_key, 1), 1 - settings.hide, points.shape[:-1])
-            shown = shown[piece_start].at[..., kind.skeleton.root].set(True)
-            seen[kind.name] = seen[kind.name] & jnp.repeat(shown, kind.point_size, axis=-1)
+    for entity_type, type_key in zip(schema.types, type_keys, strict=True):
+        name, skeleton = entity_type.name, entity_type.skeleton
+        if skeleton:
+            points = as_points(entity_type, values[name])
+            points = turn(skeleton, points, direction) * stretch[..., : skeleton.dimensions]
+            offset = jax.random.uniform(type_key, points.shape, minval=-1)[piece_start]
+            values[name] = as_values(points + _UNIT_DEVIATION * settings.offset * offset)
+            shown = jax.random.bernoulli(jax.random.fold_in(type_key, 1), 1 - settings.hide, points.shape[:-1])
+            shown = shown[piece_start].at[..., skeleton.root].set(True)
+            seen[name] = seen[name] & jnp.repeat(shown, skeleton.dimensions, axis=-1)
         elif settings.value_offset or settings.value_stretch:
-            offset, gain = jax.random.uniform(offset_key, (2, *values[kind.name].shape), minval=-1)[:, piece_start]
-            scaled = values[kind.name] * (1 + settings.value_stretch * gain)
-            values[kind.name] = scaled + 3**0.5 * settings.value_offset * offset
+            offset, gain = jax.random.uniform(type_key, (2, *values[name].shape), minval=-1)[:, piece_start]
+            scaled = values[name] * (1 + settings.value_stretch * gain)
+            values[name] = scaled + _UNIT_DEVIATION * settings.value_offset * offset
     return mirror(schema, frames._replace(values=values, seen=seen), draws[:, 0] < 2 * settings.mirror - 1)

@@ -17,16 +17,16 @@ from svrnn_jax.storage import unwritable
 
 # Orbax coordinates a save through state that the whole process shares, so saves from two threads corrupt each other.
 _ONE_AT_A_TIME = threading.Lock()
-_METADATA = 2**20
-"""In bytes, and more than Orbax needs."""
+_METADATA_BYTES = 2**20
+"""More than Orbax needs beside the arrays."""
 
 
 def save_tree(path: Path, tree: object) -> None:
-    """`path` appears only once it is whole."""
+    """Write a pytree of arrays as the folder `path`, which appears only once it is whole."""
     arrays = jax.tree.map(np.asarray, tree)
     path.parent.mkdir(parents=True, exist_ok=True)
     # Checked first, because TensorStore may print a traceback of its own when a write fails.
-    if shutil.disk_usage(path.parent).free < _METADATA + sum(leaf.nbytes for leaf in jax.tree.leaves(arrays)):
+    if shutil.disk_usage(path.parent).free < _METADATA_BYTES + sum(leaf.nbytes for leaf in jax.tree.leaves(arrays)):
         raise unwritable(path, "the disk is full")
     try:
         with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
@@ -36,25 +36,33 @@ def save_tree(path: Path, tree: object) -> None:
 
 
 def restore_tree[Tree](path: Path, like: Tree, remedy: str) -> Tree:
-    """NumPy arrays shaped like those of `like`."""
+    """Read the pytree at `path`, as NumPy arrays.
+
+    Args:
+        like: A tree with the expected structure, shapes and types. Its values are not used.
+        remedy: The sentence that ends the `UserError` if the folder is damaged or does not match `like`.
+    """
     target = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape), like)
     try:
         with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
-            found = checkpointer.restore(path.resolve(), args=ocp.args.StandardRestore(target))
-        if jax.tree.map(np.shape, jax.tree.leaves(found)) != jax.tree.map(np.shape, jax.tree.leaves(target)):
+            restored = checkpointer.restore(path.resolve(), args=ocp.args.StandardRestore(target))
+        if jax.tree.map(np.shape, jax.tree.leaves(restored)) != jax.tree.map(np.shape, jax.tree.leaves(target)):
             raise ValueError("The shapes differ.")
     except Exception as error:
         raise UserError(f"{path} is damaged, or does not fit this model. {remedy}") from error
-    return found
+    return restored
 
 
+# Orbax's CheckpointManager would replace only the next two functions, and cannot restore the checkpoints of released
+# versions: it keeps the arrays in STEP/default/, and refuses those that lie in STEP/ itself.
 def latest_checkpoint(folder: Path) -> Path | None:
+    """Find the whole checkpoint of the highest step in `folder`, if there is any."""
     whole = [path for path in folder.glob("*") if path.name.isdigit()]
     return max(whole, key=lambda path: int(path.name), default=None)
 
 
 def save_checkpoint(folder: Path, step: int, tree: object) -> None:
-    """Write the new checkpoint before removing the older ones, and any that a crash left half written."""
+    """Write the checkpoint of `step`, and then remove the older ones and any that a crash left half written."""
     path = folder / str(step)
     if not path.exists():
         save_tree(path, tree)
@@ -64,7 +72,7 @@ def save_checkpoint(folder: Path, step: int, tree: object) -> None:
 
 
 def _checkpointer() -> Any:
-    """It waits for no other host."""
+    """Make a checkpointer that waits for no other host."""
     alone = ocp.options.MultiprocessingOptions(jax.process_index(), active_processes={jax.process_index()})
     handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -14,7 +14,10 @@ from svrnn_jax.storage import naming_full_disk
 
 @contextmanager
 def curve_writer(folder: Path, first_step: int) -> Iterator[Callable[[int, Mapping[str, float]], None]]:
-    """TensorBoard drops what an earlier run wrote from `first_step` on."""
+    """Open an event file in `folder`, and yield a function that writes the named values of a step to it.
+
+    TensorBoard drops what an earlier run wrote from `first_step` on.
+    """
 
     def write(step: int, values: Mapping[str, float]) -> None:
         for name, value in values.items():

@@ -15,12 +15,15 @@ from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.parts import Arrays, Model
 from svrnn_jax.model.scans import imagine, observe
 from svrnn_jax.model.spec import Spec
-from svrnn_jax.model.step import Evidence, State, initial_state, slots_of
+from svrnn_jax.model.step import State, StepOutput, initial_state, slots_of
+from svrnn_jax.model.trees import at
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
-from svrnn_jax.training.rollouts import Distance, Rollout, Sum, at, choose_rollouts, distance
+from svrnn_jax.training.rollouts import Distance, Rollout, Sum, choose_rollouts, distance
 
 
 class Objective(Settings, frozen=True):
+    """The weights and the noise of the training loss."""
+
     bound_weight: Amount = 1.0
     """The weight of the bound per value of a frame. 1 is the paper's α: the number of all features."""
     label_prior: LabelPrior = "history"
@@ -30,7 +33,7 @@ class Objective(Settings, frozen=True):
     feed_rate: Share = 0.0
     """The chance that a known label is fed to the model, as well as scored."""
     temperature: Amount = 0.0
-    """Of the Gumbel-softmax. At 0 a hidden label's probabilities go on in place of a sample."""
+    """The Gumbel-softmax's temperature. At 0 a hidden label's probabilities go on in place of a sample."""
     dropout: Share = 0.1
     input_dropout: Share = 0.0
     rollouts: Count = 2
@@ -56,7 +59,7 @@ class Terms(NamedTuple):
     rollout: Array
 
 
-class Chance(NamedTuple):
+class BatchNoise(NamedTuple):
     """All the randomness of a batch's loss, with a leading axis of rows."""
 
     noise: Noise
@@ -65,14 +68,14 @@ class Chance(NamedTuple):
     rollouts: Rollout | None
 
 
-def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, evidence: Evidence) -> Loss:
-    """The objective of each frame. Every known label is scored; `fed` holds those that the model was given."""
+def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, outputs: StepOutput) -> Loss:
+    """Compute the objective of each frame. Every known label is scored; `fed` holds those that the model was given."""
     present = observation(spec, frames).present
     anyone = jnp.concatenate(list(present.values()), axis=-1).any(axis=-1, keepdims=True)
     levels = {
         level.name: LabelLevel(
-            evidence.posterior_logits[level.name],
-            evidence.prior_logits[level.name],
+            outputs.posterior_logits[level.name],
+            outputs.prior_logits[level.name],
             frames.labels[level.name],
             scored=frames.labels[level.name] != UNKNOWN,
             fed=fed[level.name] != UNKNOWN,
@@ -80,78 +83,77 @@ def frame_losses(spec: Spec, settings: Objective, frames: Frame, fed: Arrays, ev
         )
         for level in spec.schema.levels
     }
-    entities = [Entities(terms, present[name]) for name, terms in evidence.terms.items()]
+    entities = [Entities(terms, present[name]) for name, terms in outputs.terms.items()]
     return svrnn_loss(
         entities, levels, spec.schema.parents, label_prior=settings.label_prior, smoothing=settings.label_smoothing
     )
 
 
 def batch_loss(model: Model, settings: Objective, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Terms]:
-    """The mean loss of a frame, over rows of packed frames."""
-    return loss_given(model, settings, draw_chance(model.spec, settings, key, batch), batch)
+    """Compute the mean loss of a frame, and its parts, over a batch of rows × time."""
+    return loss_with_noise(model, settings, draw_batch_noise(model.spec, settings, key, batch), batch)
 
 
-def draw_chance(spec: Spec, settings: Objective, key: PRNGKeyArray, batch: Frame) -> Chance:
-    def row(key: PRNGKeyArray, first: Array) -> Chance:
+def draw_batch_noise(spec: Spec, settings: Objective, key: PRNGKeyArray, batch: Frame) -> BatchNoise:
+    """Draw everything that is random in `batch_loss`."""
+    draw = partial(draw_noise, spec, dropout=settings.dropout, input_dropout=settings.input_dropout)
+
+    def row(key: PRNGKeyArray, first: Array) -> BatchNoise:
         noise_key, feed_key, rollout_key = jax.random.split(key, 3)
-        dropout = {"dropout": settings.dropout, "input_dropout": settings.input_dropout}
-        noise = draw_noise(spec, noise_key, slots_of(batch), len(first), temperature=settings.temperature, **dropout)
+        noise = draw(noise_key, slots_of(batch), len(first), temperature=settings.temperature)
         # A label fed to the recurrence can be read back from the history, so the classifier stops looking at the frame.
         feed = jax.random.bernoulli(feed_key, settings.feed_rate, (len(first), 1))
-        sizes = (settings.rollouts, settings.rollout_frames, settings.rollout_context)
-        return Chance(noise, feed, choose_rollouts(rollout_key, first, *sizes) if settings.rollouts else None)
+        count, frames, context = settings.rollouts, settings.rollout_frames, settings.rollout_context
+        return BatchNoise(noise, feed, choose_rollouts(rollout_key, first, count, frames, context) if count else None)
 
     return jax.vmap(row)(jax.random.split(key, len(batch.first)), batch.first)
 
 
-def loss_given(model: Model, settings: Objective, chance: Chance, batch: Frame) -> tuple[Array, Terms]:
-    """`batch_loss`, with its randomness drawn already."""
-    row = partial(_row_losses, model, settings, _class_odds(model.spec, batch))
-    losses, (error, surprise) = jax.vmap(row)(chance, batch)
+def loss_with_noise(model: Model, settings: Objective, noise: BatchNoise, batch: Frame) -> tuple[Array, Terms]:
+    """Compute `batch_loss`, with its randomness drawn already."""
+    log_counts = {
+        level.name: jnp.log1p(jax.nn.one_hot(batch.labels[level.name].ravel(), len(level.classes)).sum(axis=0))
+        for level in model.spec.schema.levels
+    }
+    losses, (error, cross_entropy) = jax.vmap(partial(_row_losses, model, settings, log_counts))(noise, batch)
     seen = jnp.concatenate([mask.reshape(*batch.first.shape, -1) for mask in batch.seen.values()], axis=-1)
     frames = jnp.maximum(seen.any(axis=-1).sum(), 1)
-    mean = Loss(*(term.sum() / frames for term in losses))
+    mean = Loss._make(term.sum() / frames for term in losses)
     alpha = jnp.maximum(seen.sum(), 1) / frames
     rollout = error.mean
     loss = settings.bound_weight * mean.negative_bound / alpha + mean.supervised + settings.rollout_weight * rollout
     if settings.anticipation_weight:
-        loss += settings.anticipation_weight * surprise.mean
-    return loss, Terms(loss, *mean, rollout)
-
-
-def _class_odds(spec: Spec, batch: Frame) -> Arrays:
-    """The logarithm of how often each class is in the batch."""
-    return {
-        level.name: jnp.log1p(jax.nn.one_hot(batch.labels[level.name].ravel(), len(level.classes)).sum(axis=0))
-        for level in spec.schema.levels
-    }
+        loss += settings.anticipation_weight * cross_entropy.mean
+    return loss, Terms(loss, mean.reconstruction, mean.latent_kl, mean.label, mean.supervised, rollout)
 
 
 def _row_losses(
-    model: Model, settings: Objective, odds: Arrays, chance: Chance, frames: Frame
-) -> tuple[Loss, tuple[Sum, ...]]:
-    spec, slots, (noise, feed, rollouts) = model.spec, slots_of(frames), chance
-    fed = {name: jnp.where(feed, labels, UNKNOWN) for name, labels in frames.labels.items()}
-    states, evidence = observe(model, initial_state(spec, slots), frames._replace(labels=fed), noise)
+    model: Model, settings: Objective, log_counts: Arrays, row_noise: BatchNoise, frames: Frame
+) -> tuple[Loss, tuple[Sum, Sum]]:
+    """Compute the losses of a row's frames and its `_rollout_errors`. `log_counts` is of each class in the batch."""
+    fed = {name: jnp.where(row_noise.feed, labels, UNKNOWN) for name, labels in frames.labels.items()}
+    start = initial_state(model.spec, slots_of(frames))
+    states, outputs = observe(model, start, frames._replace(labels=fed), row_noise.noise)
     if settings.balance:
         # The loss is handed the classes' frequencies, so the network has no need to learn them.
-        logits = {name: own + settings.balance * odds[name] for name, own in evidence.posterior_logits.items()}
-        evidence = evidence._replace(posterior_logits=logits)
-    losses = frame_losses(spec, settings, frames, fed, evidence)
-    if rollouts is None:
-        return losses, (Sum(jnp.zeros(()), jnp.zeros(())),) * 2
-    return losses, jax.vmap(partial(_rollout_errors, model, settings, frames.labels, states))(rollouts)
+        logits = {name: array + settings.balance * log_counts[name] for name, array in outputs.posterior_logits.items()}
+        outputs = outputs._replace(posterior_logits=logits)
+    losses = frame_losses(model.spec, settings, frames, fed, outputs)
+    if row_noise.rollouts is None:
+        nothing = Sum(jnp.zeros(()), jnp.zeros(()))
+        return losses, (nothing, nothing)
+    return losses, jax.vmap(partial(_rollout_errors, model, settings, frames.labels, states))(row_noise.rollouts)
 
 
 def _rollout_errors(
     model: Model, settings: Objective, labels: Arrays, states: State, rollout: Rollout
 ) -> tuple[Sum, Sum]:
-    """The distance of a mean forecast from the truth, and the cross-entropy of the labels that it expects."""
-    imagined = imagine(model, at(states, rollout.start), settings.rollout_frames, None, Noise())[1]
+    """Compute the distance of a mean forecast from the truth, and the cross-entropy of the labels that it expects."""
+    _, generated = imagine(model, at(states, rollout.start), settings.rollout_frames, None, Noise())
     truth = at(states.previous, rollout.future)
-    surprise = jnp.zeros(())
+    nats = jnp.zeros(())
     for name, known in at(labels, rollout.future).items():
-        expected = jnp.log(imagined.beliefs[name] + 1e-20)
-        surprise -= jnp.sum(jax.nn.one_hot(known, expected.shape[-1]) * expected, where=rollout.inside[:, None, None])
-    error = distance(model, imagined.frame, truth, rollout.inside, settings.rollout_distance)
-    return error, Sum(surprise, rollout.inside.sum())
+        log_probs = jnp.log(generated.beliefs[name] + 1e-20)
+        nats -= jnp.sum(jax.nn.one_hot(known, log_probs.shape[-1]) * log_probs, where=rollout.inside[:, None, None])
+    error = distance(model, generated.frame, truth, rollout.inside, settings.rollout_distance)
+    return error, Sum(nats, rollout.inside.sum())

@@ -16,6 +16,8 @@ in which each counts in its own units."""
 
 
 class Rollout(NamedTuple):
+    """The frames of one forecast, as indices into its row."""
+
     start: Int[Array, ""]
     """The last frame seen."""
     future: Int[Array, "frames"]
@@ -31,15 +33,12 @@ class Sum(NamedTuple):
 
     @property
     def mean(self) -> Array:
+        """The mean over all axes, or 0 if nothing was counted."""
         return self.total.sum() / jnp.maximum(self.weight.sum(), 1)
 
 
-def at[Tree](tree: Tree, index: Array | int | slice) -> Tree:
-    return jax.tree.map(lambda leaf: leaf[index], tree)
-
-
 def choose_rollouts(key: PRNGKeyArray, first: Bool[Array, "time"], count: int, frames: int, context: int) -> Rollout:
-    """`count` different rollouts of `frames` frames, each after at least `context` frames of its piece."""
+    """Choose `count` different rollouts of `frames` frames, each after at least `context` frames of its piece."""
     time, piece = jnp.arange(len(first)), jnp.cumsum(first)
     future = time[:, None] + 1 + jnp.arange(frames)
     inside = (future < len(first)) & (piece[future] == piece[:, None])
@@ -51,22 +50,23 @@ def choose_rollouts(key: PRNGKeyArray, first: Bool[Array, "time"], count: int, f
 
 
 def distance(
-    model: Model,
-    one: Observation,
-    other: Observation,
-    inside: Bool[Array, "frames"],
-    how: Distance = "point",
-    power: int = 1,
+    model: Model, motion: Observation, truth: Observation, inside: Array, how: Distance = "point", power: int = 1
 ) -> Sum:
-    """Between two sequences of frames, over the points that both have, each raised to `power`."""
+    """Sum the distances between two sequences, each raised to `power`, over the points that both have.
+
+    Args:
+        inside: Whether each frame counts.
+    """
     total = count = jnp.zeros(())
-    for kind in model.spec.schema.types:
-        name, unit = kind.name, target_unit(model.spec, model.scales, kind)
-        scored = inside[:, None, None] & other.seen[name] & one.seen[name]
-        gap = one.points[name] - other.points[name]
+    for name, entity_type in model.spec.entity_types.items():
+        unit = target_unit(model.spec, model.scales, entity_type)
+        scored = inside[:, None, None] & truth.seen[name] & motion.seen[name]
+        error = motion.points[name] - truth.points[name]
         if how == "point":
-            lengths = length(gap / unit)
+            lengths = length(error / unit)
         else:
-            lengths, scored = length(as_values(gap * scored[..., None])) / length(unit[:, 0]), scored.any(axis=-1)
-        total, count = total + jnp.sum(lengths**power, where=scored), count + scored.sum()
+            lengths = length(as_values(error * scored[..., None])) / length(unit[:, 0])
+            scored = scored.any(axis=-1)
+        total += jnp.sum(lengths**power, where=scored)
+        count += scored.sum()
     return Sum(total, count)

@@ -15,6 +15,7 @@ from jaxtyping import Array, PRNGKeyArray
 from svrnn_jax.data.batching import Frame, Packing
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.parts import Model
+from svrnn_jax.model.trees import at
 from svrnn_jax.settings import Amount, Count, Positive, Settings, Size
 from svrnn_jax.training.augmentation import Augmentation, augment
 from svrnn_jax.training.objective import Objective, Terms, batch_loss
@@ -22,7 +23,7 @@ from svrnn_jax.training.synthesis import SynthesisObjective, SynthesisTerms, syn
 
 
 class Optimiser(Settings, frozen=True):
-    """AdamW."""
+    """The settings of AdamW, with a linear warm-up and clipped gradients."""
 
     learning_rate: Positive = 3e-3
     warmup_steps: Count = 50
@@ -42,6 +43,8 @@ class Synthesis(Settings, frozen=True):
 
 
 class Training(Settings, frozen=True):
+    """Everything that says how a model is trained."""
+
     steps: Count = 1400
     batch: Packing = Packing()
     augmentation: Augmentation = Augmentation()
@@ -57,35 +60,41 @@ class Training(Settings, frozen=True):
 
 
 class Stage(NamedTuple):
-    """One run of the optimiser."""
+    """One run of the optimiser: the main one, or the synthesiser's."""
 
     settings: Training
     objective: Objective | SynthesisObjective
 
     @staticmethod
     def main(settings: Training) -> "Stage":
+        """Make the stage that trains the SVRNN."""
         return Stage(settings, settings.objective)
 
     @staticmethod
     def synthesis(settings: Training) -> "Stage":
-        own = settings.synthesis
-        changed = msgspec.structs.replace(settings, steps=own.steps, batch=own.batch, optimiser=own.optimiser)
-        return Stage(changed, own.objective)
+        """Make the stage that trains the synthesiser alone."""
+        steps, batch, objective, optimiser = msgspec.structs.astuple(settings.synthesis)
+        return Stage(msgspec.structs.replace(settings, steps=steps, batch=batch, optimiser=optimiser), objective)
 
     @property
     def terms(self) -> type[Terms] | type[SynthesisTerms]:
+        """The type that holds this stage's loss and its parts."""
         return Terms if isinstance(self.objective, Objective) else SynthesisTerms
 
-    def trained(self, model: Model) -> dict[str, Any]:
+    def trainable(self, model: Model) -> dict[str, Any]:
+        """Pick the weights that this stage changes."""
         return model.params if isinstance(self.objective, Objective) else {"synthesiser": model.params["synthesiser"]}
 
     def loss(self, model: Model, key: PRNGKeyArray, batch: Frame) -> tuple[Array, Any]:
+        """Compute the loss of a batch, and its `terms`."""
         if isinstance(self.objective, Objective):
             return batch_loss(model, self.objective, key, batch)
         return synthesis_loss(model, self.objective, key, batch)
 
 
 class TrainState(NamedTuple):
+    """What a checkpoint holds."""
+
     step: Array
     model: Model
     optimiser: Any
@@ -94,6 +103,7 @@ class TrainState(NamedTuple):
 
 
 def make_optimiser(settings: Optimiser, steps: int) -> optax.GradientTransformation:
+    """Make the optimiser for a run of `steps` steps. Only matrices have weight decay."""
     peak, warmup = settings.learning_rate, min(settings.warmup_steps, steps // 2)
     end = peak if settings.schedule == "constant" else 0.0
     schedule = optax.warmup_cosine_decay_schedule(0.0, peak, warmup, max(steps, 1), end)
@@ -123,24 +133,26 @@ def matmul_precision(products: str, devices: Sequence[Any]) -> str:
 
 @partial(jax.jit, static_argnums=0)
 def initial_train_state(stage: Stage, model: Model) -> TrainState:
-    settings = stage.settings
-    curves = stage.terms(*(jnp.zeros(max(settings.steps, 1)) for _ in stage.terms._fields))
-    optimiser = make_optimiser(settings.optimiser, settings.steps).init(stage.trained(model))
+    """Make the state before the first step of a stage."""
+    curves = stage.terms._make(jnp.zeros(max(stage.settings.steps, 1)) for _ in stage.terms._fields)
+    optimiser = make_optimiser(stage.settings.optimiser, stage.settings.steps).init(stage.trainable(model))
     return TrainState(jnp.zeros((), jnp.int32), model, optimiser, curves)
 
 
 def train_step(stage: Stage, key: PRNGKeyArray, state: TrainState, batch: Frame) -> TrainState:
-    """One update. Its randomness depends on the key and the step alone, so a resumed run repeats it."""
-    settings, model, trained = stage.settings, state.model, stage.trained(state.model)
+    """Make one update. Its randomness depends on the key and the step alone, so a resumed run repeats it."""
+    settings, model, params = stage.settings, state.model, stage.trainable(state.model)
     augment_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
     augment_row = partial(augment, model.spec.schema, settings.augmentation)
     batch = jax.vmap(augment_row)(jax.random.split(augment_key, len(batch.first)), batch)
+
+    def loss(params: dict[str, Any]) -> tuple[Array, Any]:
+        return stage.loss(replace(model, params=model.params | params), loss_key, batch)
+
     with jax.default_matmul_precision(matmul_precision(settings.products, jax.devices())):
-        gradients, terms = jax.grad(
-            lambda params: stage.loss(replace(model, params=model.params | params), loss_key, batch), has_aux=True
-        )(trained)
-    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(gradients, state.optimiser, trained)
-    model = replace(model, params=model.params | optax.apply_updates(trained, updates))
+        gradients, terms = jax.grad(loss, has_aux=True)(params)
+    updates, optimiser = make_optimiser(settings.optimiser, settings.steps).update(gradients, state.optimiser, params)
+    model = replace(model, params=model.params | optax.apply_updates(params, updates))
     curves = jax.tree.map(lambda curve, term: curve.at[state.step].set(term), state.curves, terms)
     return TrainState(state.step + 1, model, optimiser, curves)
 
@@ -149,10 +161,6 @@ def train_step(stage: Stage, key: PRNGKeyArray, state: TrainState, batch: Frame)
 def train_steps(
     stage: Stage, key: PRNGKeyArray, state: TrainState, batches: Frame, count: int
 ) -> tuple[TrainState, Array]:
-    """Train on the first `count` of `batches`, and say whether everything is still finite."""
-
-    def body(index: Array, state: TrainState) -> TrainState:
-        return train_step(stage, key, state, jax.tree.map(lambda leaf: leaf[index], batches))
-
-    state = jax.lax.fori_loop(0, count, body, state)
+    """Train on the first `count` of `batches` (steps × rows × time), and say whether everything is still finite."""
+    state = jax.lax.fori_loop(0, count, lambda index, state: train_step(stage, key, state, at(batches, index)), state)
     return state, jnp.isfinite(ravel_pytree((state.model, state.curves))[0]).all()

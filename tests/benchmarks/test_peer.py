@@ -10,7 +10,7 @@ from msgspec import structs
 from experiments.benchmarks import svrnn
 from experiments.benchmarks.torch_problem import OBSERVED
 from svrnn_jax.pipelines.live import make_streaming
-from svrnn_jax.training.objective import draw_chance, loss_given
+from svrnn_jax.training.objective import draw_batch_noise, loss_with_noise
 from tests.scenes import assert_close
 
 torch = pytest.importorskip("torch")
@@ -47,8 +47,8 @@ def test_our_weights_and_noise_give_our_loss_and_gradients(size, default):
     model, settings, problem = ours.predictor.model, ours.training.objective, svrnn.as_problem(size, ours)
 
     def loss(params):
-        chance = draw_chance(model.spec, settings, jax.random.key(0), ours.batch)
-        return loss_given(replace(model, params=params), settings, chance, ours.batch)[0], chance
+        chance = draw_batch_noise(model.spec, settings, jax.random.key(0), ours.batch)
+        return loss_with_noise(replace(model, params=params), settings, chance, ours.batch)[0], chance
 
     (value, (noise, feed, rollouts)), gradients = jax.jit(jax.value_and_grad(loss, has_aux=True))(model.params)
     drawn = {f"{name}/{layer}": one for name, own in noise.dropout["person"].items() for layer, one in enumerate(own)}
