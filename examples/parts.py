@@ -17,13 +17,16 @@ from svrnn_jax.model.spec import Spec
 def bone_features(spec: Spec, entity_type: EntityType, previous: Observation, current: Observation) -> dict[str, Group]:
     """Measure each bone as a vector, which is valid if both of its ends were seen."""
     assert entity_type.skeleton
-    starts, ends = np.transpose(entity_type.skeleton.bones)
+    starts, ends = np.array(entity_type.skeleton.bones, int).reshape(-1, 2).T
     points, seen = current.points[entity_type.name], current.seen[entity_type.name]
     return {"bones": Group(points[:, ends] - points[:, starts], seen[:, starts] & seen[:, ends])}
 
 
 class GraphTCN(Encoder):
-    """A graph convolution of each joint's motion along the bones, then a causal convolution over time."""
+    """A graph convolution of each joint's motion along the bones, then a causal convolution over time.
+
+    It reads the group "change", which is among the features of every type that predicts changes, as is the default.
+    """
 
     channels: int = 8
     kernel_size: int = 3

@@ -3,7 +3,7 @@
 import http.server
 import threading
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 
 import jax
 import numpy as np
@@ -66,11 +66,11 @@ KITCHEN = Spec(
 def random_recording(schema, frames, entities, seed=0, missing=0.0):
     rng = np.random.default_rng(seed)
     values, labels = {}, {}
-    for kind in schema.types:
-        shape = (frames, entities[kind.name], kind.size)
+    for entity_type in schema.types:
+        shape = (frames, entities[entity_type.name], entity_type.size)
         walk = rng.normal(size=shape[1:]) + 0.1 * rng.normal(size=shape).cumsum(axis=0)
-        values[kind.name] = (walk if kind.skeleton else rng.random(shape) < 0.5).astype(np.float32)
-        values[kind.name][rng.random(shape) < missing] = np.nan
+        values[entity_type.name] = (walk if entity_type.skeleton else rng.random(shape) < 0.5).astype(np.float32)
+        values[entity_type.name][rng.random(shape) < missing] = np.nan
     for level in schema.levels:
         labels[level.name] = rng.integers(-1, len(level.classes), (frames, entities.get(level.entity_type, 1)))
     names = {name: tuple(f"{name}_{slot}" for slot in range(count)) for name, count in entities.items()}
@@ -82,13 +82,23 @@ def frames_of(schema, recording, frames=None, slots=None):
     return jax.tree.map(lambda rows: np.array(rows[0]), batch)
 
 
+@cache
+def _untrained_model(spec):
+    """Kept as arrays, because compiled programs are freed after each file of tests."""
+    sample = random_recording(spec.schema, 30, dict.fromkeys(spec.entity_types, 2))
+    return jax.device_get(initial_model(spec, jax.random.key(0), frames_of(spec.schema, sample)))
+
+
 def random_model(spec):
-    """Weights far enough from their start that every path matters."""
-    sample = random_recording(spec.schema, 30, {kind.name: 2 for kind in spec.schema.types})
-    model = jax.device_get(initial_model(spec, jax.random.key(0), frames_of(spec.schema, sample)))
-    rng = np.random.default_rng(0)
+    """Make a model with weights far enough from their start that every path matters."""
+    model, rng = _untrained_model(spec), np.random.default_rng(0)
     params = jax.tree.map(lambda leaf: leaf + 0.2 * rng.normal(size=leaf.shape).astype(np.float32), model.params)
     return Model(spec, params, model.scales)
+
+
+def at(tree, index):
+    """Index every leaf in NumPy, which compiles nothing."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], tree)
 
 
 def assert_close(found, expected, tolerance=1e-4):

@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -7,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from svrnn_jax.model import features
 from svrnn_jax.model.geometry import as_values, mirror, turn
 from svrnn_jax.model.spec import Spec, TypeSpec
-from tests.scenes import PEOPLE, STICK, assert_close, frames_of, random_model, random_recording
+from tests.scenes import PEOPLE, STICK, assert_close, at, frames_of, random_model, random_recording
 
 SCHEMA, PERSON = PEOPLE.schema, PEOPLE.schema.types[0]
 
@@ -15,17 +14,17 @@ SCHEMA, PERSON = PEOPLE.schema, PEOPLE.schema.types[0]
 def pair(change=lambda values: values, missing=0.0):
     frames = frames_of(SCHEMA, random_recording(SCHEMA, 2, {"person": 2}, missing=missing))
     both = features.observation(PEOPLE, frames._replace(values={"person": change(frames.values["person"])}))
-    return [jax.tree.map(lambda leaf, time=time: leaf[time], both) for time in (0, 1)]
+    return at(both, 0), at(both, 1)
 
 
 def test_measures_are_what_they_say():
     previous, current = pair()
     points = np.asarray(current.points["person"])
-    found = {name: measure.points for name, measure in features.measures(PEOPLE, PERSON, previous, current).items()}
-    assert_close(found["pose"][0], points[0] - points[0, 0])
-    assert_close(found["place"][0, 0], points[1, 0] - points[0, 0])
-    assert_close(found["reach"][1, :, 0], np.linalg.norm(points[1] - points[0, 0], axis=-1))
-    assert_close(found["change"], points - previous.points["person"])
+    groups = {name: group.points for name, group in features.measure(PEOPLE, PERSON, previous, current).items()}
+    assert_close(groups["pose"][0], points[0] - points[0, 0])
+    assert_close(groups["place"][0, 0], points[1, 0] - points[0, 0])
+    assert_close(groups["reach"][1, :, 0], np.linalg.norm(points[1] - points[0, 0], axis=-1))
+    assert_close(groups["change"], points - previous.points["person"])
 
 
 def test_features_do_not_depend_on_the_origin_even_with_joints_missing():

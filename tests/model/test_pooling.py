@@ -17,5 +17,5 @@ def test_pooling_equals_slicing(how, entities):
     for present in map(np.array, itertools.product([False, True], repeat=entities)):
         padded = np.where(present[:, None], values, np.nan)
         np.testing.assert_allclose(pool(padded, present, how)[0], sliced(present), atol=1e-6)
-        expected = [sliced(present & (np.arange(entities) != own)) for own in range(entities)]
+        expected = [sliced(present & (np.arange(entities) != entity)) for entity in range(entities)]
         np.testing.assert_allclose(pool_others(padded, present, how), expected, atol=1e-6)

@@ -22,14 +22,15 @@ def test_gradients_are_those_of_a_plain_scan_and_plain_products(loss, settings, 
     batch = jax.tree.map(lambda leaf: leaf[None].repeat(2, axis=0), frames_of(SPEC.schema, recording))
 
     def gradients():
-        return jax.jit(jax.grad(lambda own: loss(replace(model, params=own), settings, jax.random.key(0), batch)[0]))(
-            model.params
-        )
+        def of(params, batch):
+            return loss(replace(model, params=params), settings, jax.random.key(0), batch)[0]
 
-    found = gradients()
+        return jax.jit(jax.grad(of))(model.params, batch)
+
+    fast = gradients()
     monkeypatch.setattr("svrnn_jax.model.networks.product", jax.numpy.matmul)
     monkeypatch.setattr(
         "svrnn_jax.model.recurrence._scan",
         lambda body, length, model, carry, inputs: jax.lax.scan(partial(body, model), carry, inputs, length),
     )
-    assert_close(found, gradients())
+    assert_close(fast, gradients())

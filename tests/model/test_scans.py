@@ -9,7 +9,7 @@ from svrnn_jax.model.noise import Noise, draw_noise
 from svrnn_jax.model.scans import observe
 from svrnn_jax.model.step import beliefs, initial_state, next_beliefs, slots_of, step
 from svrnn_jax.training.objective import Objective, frame_losses
-from tests.scenes import KITCHEN, assert_close, frames_of, imagine, random_model, random_recording
+from tests.scenes import KITCHEN, assert_close, at, frames_of, imagine, random_model, random_recording
 
 SCHEMA, ENTITIES = KITCHEN.schema, {"person": 2, "object": 3}
 
@@ -17,6 +17,12 @@ SCHEMA, ENTITIES = KITCHEN.schema, {"person": 2, "object": 3}
 @pytest.fixture(scope="module")
 def model():
     return random_model(KITCHEN)
+
+
+@pytest.fixture(scope="module")
+def noise():
+    draw = partial(draw_noise, KITCHEN, slots=ENTITIES, frames=7, temperature=0.5, dropout=0.2)
+    return jax.device_get(jax.jit(draw)(jax.random.key(0)))
 
 
 def scene(seed=1, missing=0.05):
@@ -30,47 +36,49 @@ def plain_scan(model, state, frames, noise):
 @partial(jax.jit, static_argnums=0)
 def loss_and_gradient(scan, model, frames, noise):
     def loss(params):
-        _, evidence = scan(replace(model, params=params), initial_state(KITCHEN, slots_of(frames)), frames, noise)
-        return frame_losses(KITCHEN, Objective(), frames, frames.labels, evidence).total(alpha=2.0).sum()
+        _, outputs = scan(replace(model, params=params), initial_state(KITCHEN, slots_of(frames)), frames, noise)
+        return frame_losses(KITCHEN, Objective(), frames, frames.labels, outputs).total(alpha=2.0).sum()
 
     return jax.value_and_grad(loss)(model.params)
 
 
 @jax.jit
-def watch(model, frames):
+def observe_quietly(model, frames):
     return observe(model, initial_state(KITCHEN, slots_of(frames)), frames, Noise())
 
 
-def at(tree, index):
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], tree)
-
-
-def test_fast_scan_equals_the_plain_step_in_loss_and_gradients(model):
+def test_fast_scan_equals_the_plain_step_in_loss_and_gradients(model, noise):
     frames = scene()
     frames.first[4] = True
     frames.seen["object"][2:4, 1] = False
-    noise = draw_noise(KITCHEN, jax.random.key(0), ENTITIES, 7, temperature=0.5, dropout=0.2)
     fast = loss_and_gradient(observe, model, frames, noise)
     assert_close(fast, loss_and_gradient(plain_scan, model, frames, noise), 1e-3)
     assert all(np.abs(leaf).max() > 0 for leaf in jax.tree.leaves(fast))
 
 
-def test_padding_changes_nothing(model):
+def test_padding_changes_nothing(model, noise):
     recording = random_recording(SCHEMA, 7, ENTITIES, missing=0.05)
-    expected = loss_and_gradient(observe, model, frames_of(SCHEMA, recording), Noise())
+    expected = loss_and_gradient(observe, model, frames_of(SCHEMA, recording), noise)
     padded = frames_of(SCHEMA, recording, frames=10, slots={"person": 4, "object": 5})
     assert np.isnan(padded.values["person"][7:]).all()
+
+    def pad(draws):
+        """To three more frames, and two more entities unless they are the scene's."""
+        widths = [3, 2 if draws.ndim > 1 and draws.shape[1] > 1 else 0, 0][: draws.ndim]
+        return np.pad(draws, [(0, width) for width in widths], constant_values=1)
+
+    padded_noise = jax.tree.map(pad, noise)
     for filler in (np.nan, np.inf, 1e6):
         values = {name: np.where(padded.seen[name], array, filler) for name, array in padded.values.items()}
         labels = {name: labels.copy() for name, labels in padded.labels.items()}
         labels["activity"][7:], labels["use"][:, 3:] = 1, 1
-        found = loss_and_gradient(observe, model, padded._replace(values=values, labels=labels), Noise())
+        found = loss_and_gradient(observe, model, padded._replace(values=values, labels=labels), padded_noise)
         assert_close(found, expected, 1e-3)
 
 
 def test_a_packed_clip_knows_nothing_of_the_one_before(model):
-    packed = jax.tree.map(lambda *parts: np.concatenate(parts), scene(1), scene(2))
-    assert_close(at(watch(model, packed), slice(7, None)), watch(model, scene(2)))
+    packed = jax.tree.map(lambda before, after: np.concatenate([before[:3], after[:4]]), scene(1), scene(2))
+    assert_close(at(observe_quietly(model, packed), slice(3, None)), at(observe_quietly(model, scene(2)), slice(4)))
 
 
 def test_entities_of_a_type_are_interchangeable(model):
@@ -78,14 +86,15 @@ def test_entities_of_a_type_are_interchangeable(model):
     shuffled = scene()
     for arrays, name in ((shuffled.values, "object"), (shuffled.seen, "object"), (shuffled.labels, "use")):
         arrays[name] = arrays[name][:, order]
-    expected = watch(model, frames)[1].posterior_logits
+    expected = observe_quietly(model, frames)[1].posterior_logits
     expected["use"] = expected["use"][:, order]
-    assert_close(watch(model, shuffled)[1].posterior_logits, expected)
+    assert_close(observe_quietly(model, shuffled)[1].posterior_logits, expected)
 
 
 def test_the_prior_is_what_was_expected_a_frame_earlier(model):
-    states, evidence = watch(model, scene())
-    assert_close(jax.jit(next_beliefs)(model, at(states, 3)), beliefs(KITCHEN, at(evidence.prior_logits, 4)))
+    states, outputs = observe_quietly(model, scene())
+    expected = jax.jit(partial(beliefs, KITCHEN))(at(outputs.prior_logits, 4))
+    assert_close(jax.jit(next_beliefs)(model, at(states, 3)), expected)
 
 
 def test_the_decoder_sees_its_frame_only_through_the_latent_and_the_labels(model):
@@ -96,21 +105,21 @@ def test_the_decoder_sees_its_frame_only_through_the_latent_and_the_labels(model
     for bits in np.ndindex(2, 2, 2, 2):
         frames = scene(missing=0)
         frames.values["object"][-1, 0] = bits
-        total += np.exp(-watch(blind, frames)[1].terms["object"].reconstruction[-1, 0])
+        total += np.exp(-observe_quietly(blind, frames)[1].terms["object"].reconstruction[-1, 0])
     assert total == pytest.approx(1, abs=1e-4)
 
 
 def test_imagining_with_everything_given_equals_observing(model):
     frames = scene(missing=0)
     frames = frames._replace(labels=jax.tree.map(lambda labels: labels.clip(0), frames.labels))
-    states, _ = watch(model, frames)
+    states, _ = observe_quietly(model, frames)
     final, _ = imagine(model, at(states, 2), 4, at(frames, slice(3, None)), Noise())
     assert_close(final, at(states, 6))
 
 
 def test_given_entities_and_labels_are_kept_and_the_rest_respond(model):
     frames = scene(missing=0)
-    state, given = at(watch(model, frames)[0], 2), at(frames, slice(3, None))
+    state, given = at(observe_quietly(model, frames)[0], 2), at(frames, slice(3, None))
     given.seen["person"][:, 1] = given.seen["object"][:] = False
     given.labels["activity"][:] = 1
     free, steered = (imagine(model, state, 4, known, Noise())[1] for known in (None, given))

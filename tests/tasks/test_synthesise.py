@@ -55,7 +55,7 @@ def test_the_synthesiser_changes_no_other_weight(trained):
 def test_steering_follows_the_label_and_keeps_the_bones(trained):
     opening = lift(100)[:2]
     up, still, down = (trained[0].synthesise([opening], 10, 6, label=label)[0] for label in "abc")
-    assert [np.round(np.mean(list(map(rise, own))) / 0.9) for own in (up, still, down)] == [1, 0, -1]
+    assert [np.round(np.mean(list(map(rise, futures))) / 0.9) for futures in (up, still, down)] == [1, 0, -1]
     assert bone_error(STICK, joints(SCHEMA, up[0]), joints(SCHEMA, opening)[-1]).max() < 1e-4
 
 
@@ -72,19 +72,19 @@ def test_futures_cover_what_may_happen_and_repeat_with_their_seed(trained, tmp_p
 
 def test_the_generated_partner_follows_the_given_one(trained):
     clips = list(map(lift, range(100, 106)))
-    answers = trained[0].forecast([one[:2] for one in clips], 10, given=[one[2:].only("two") for one in clips])
-    real, found = np.array(list(map(rise, clips))), np.array(list(map(rise, answers)))
-    assert_close(found[:, 1], real[:, 1])
-    assert np.abs(found - real)[:, 0].mean() < 0.4 * np.abs(real[:, 0]).mean()
+    answers = trained[0].forecast([clip[:2] for clip in clips], 10, given=[clip[2:].only("two") for clip in clips])
+    real, generated = np.array(list(map(rise, clips))), np.array(list(map(rise, answers)))
+    assert_close(generated[:, 1], real[:, 1])
+    assert np.abs(generated - real)[:, 0].mean() < 0.4 * np.abs(real[:, 0]).mean()
 
 
 def test_a_model_without_one_samples_its_prior_for_any_mix_of_entities():
     predictor = Predictor(random_model(KITCHEN), Pipeline())
     small, large = (random_recording(KITCHEN.schema, 4, {"person": 1, "object": n}, n) for n in (1, 3))
-    one, other = predictor.synthesise([small, large], 3, 2, label={"step": "b"})[0]
-    assert one.values["object"].shape == (3, 1, 4)
-    assert np.abs(one.values["person"] - other.values["person"]).max() > 1e-3
-    assert_close(predictor.synthesise([large, small], 3, 2, label="b")[1][1].values, other.values)
+    first, second = predictor.synthesise([small, large], 3, 2, label={"step": "b"})[0]
+    assert first.values["object"].shape == (3, 1, 4)
+    assert np.abs(first.values["person"] - second.values["person"]).max() > 1e-3
+    assert_close(predictor.synthesise([large, small], 3, 2, label="b")[1][1].values, second.values)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@ import os
 import subprocess
 import sys
 
+import chex
 import jax
 import numpy as np
 import optax
 import pytest
-from jax.flatten_util import ravel_pytree
 from tqdm import tqdm
 
 from svrnn_jax.data.batching import Packing, make_store
@@ -45,20 +45,26 @@ def interrupt(folder, at):
         train(folder, progress)
 
 
+def weights_and_curves(state):
+    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves((state.model, state.curves))])
+
+
 def checkpoints(folder):
     return [path.name for path in (folder / "checkpoints").iterdir()]
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("unbroken"))
+    state = train(tmp_path_factory.mktemp("unbroken"))
+    assert np.isfinite(weights_and_curves(state)).all()
+    return state
 
 
 def test_a_resumed_run_equals_an_unbroken_one(unbroken, tmp_path):
     interrupt(tmp_path, at=7)
     assert checkpoints(tmp_path) == ["7"]
     reported = []
-    assert_close(train(tmp_path, lambda steps, loss: reported.append(steps)), unbroken, 0)
+    chex.assert_trees_all_equal(train(tmp_path, lambda steps, loss: reported.append(steps)), unbroken, strict=True)
     assert reported == [8, 11, 12]
     assert any(b"reconstruction" in path.read_bytes() for path in (tmp_path / "tensorboard").iterdir())
 
@@ -84,25 +90,25 @@ def test_another_fold_and_seed_compile_nothing(unbroken, tmp_path):
 def test_eight_devices_equal_one_and_resume_its_checkpoint(unbroken, tmp_path):
     interrupt(tmp_path / "resumed", at=3)
     code = (
-        "import sys, pathlib, jax, numpy; from tests.training.test_loop import train, ravel_pytree\n"
+        "import sys, pathlib, jax, numpy; from tests.training.test_loop import train, weights_and_curves\n"
         "assert jax.device_count() == 8\n"
         "for folder in map(pathlib.Path, sys.argv[1:]):\n"
-        "    state = train(folder); numpy.save(folder / 'end', ravel_pytree((state.model, state.curves))[0])"
+        "    numpy.save(folder / 'end', weights_and_curves(train(folder)))"
     )
     folders = [tmp_path / "fresh", tmp_path / "resumed"]
     subprocess.run([sys.executable, "-c", code, *folders], env=os.environ | {"JAX_NUM_CPU_DEVICES": "8"}, check=True)
     for folder in folders:
-        assert_close(np.load(folder / "end.npy"), ravel_pytree((unbroken.model, unbroken.curves))[0], 2e-4)
+        assert_close(np.load(folder / "end.npy"), weights_and_curves(unbroken), 2e-4)
 
 
-def test_models_in_a_convoy_equal_those_trained_alone(unbroken, tmp_path):
+def test_models_in_a_lockstep_equal_those_trained_alone(unbroken, tmp_path):
     team = Team(tqdm(disable=True), 2, Lockstep())
     found = team.run(lambda seed: train(tmp_path / str(seed), seed=seed, **team.place(seed)), [0, 1])
     assert_close(found[0], unbroken, 2e-4)
     assert_close(found[1], train(tmp_path / "alone", seed=1), 2e-4)
 
 
-def test_a_failure_in_a_convoy_leaves_nobody_waiting(tmp_path):
+def test_a_failure_in_a_lockstep_leaves_nobody_waiting(tmp_path):
     team = Team(tqdm(disable=True), 2, lockstep := Lockstep())
 
     def job(index):
@@ -114,7 +120,7 @@ def test_a_failure_in_a_convoy_leaves_nobody_waiting(tmp_path):
 
 def test_mapped_data_trains_the_same(unbroken, tmp_path, monkeypatch):
     monkeypatch.setattr("svrnn_jax.data.memmap.IN_MEMORY", 0)
-    assert_close(train(tmp_path), unbroken, 0)
+    chex.assert_trees_all_equal(train(tmp_path), unbroken, strict=True)
 
 
 def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(unbroken, tmp_path, monkeypatch):
@@ -129,7 +135,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(unbr
         with pytest.raises(UserError, match="between steps 8 and 8.*last good checkpoint is .*checkpoints/4"):
             train(tmp_path, lambda steps, loss: done.append(steps))
     assert checkpoints(tmp_path) == ["4"]
-    assert_close(train(tmp_path), unbroken, 0)
+    chex.assert_trees_all_equal(train(tmp_path), unbroken, strict=True)
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -7,14 +7,17 @@ import pytest
 from svrnn_jax.model.features import target_unit
 from svrnn_jax.training.augmentation import Augmentation, augment
 from svrnn_jax.training.objective import Objective, batch_loss
-from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, random_model, random_recording
+from tests.scenes import KITCHEN, PEOPLE, assert_close, at, frames_of, random_model, random_recording
 
 SCHEMA = PEOPLE.schema
 
 
 def terms(model, settings, frames):
-    batch = jax.tree.map(lambda leaf: leaf[None], frames)
-    return jax.jit(batch_loss, static_argnums=1)(model, settings, jax.random.key(0), batch)[1]
+    return jax.jit(batch_loss, static_argnums=1)(model, settings, jax.random.key(0), at(frames, None))[1]
+
+
+def augmented(schema, settings, frames):
+    return jax.device_get(jax.jit(augment, static_argnums=(0, 1))(schema, settings, jax.random.key(0), frames))
 
 
 def test_the_rollout_of_a_model_that_stands_still_is_the_distance_moved_within_the_clip():
@@ -31,17 +34,19 @@ def test_the_rollout_of_a_model_that_stands_still_is_the_distance_moved_within_t
 def test_labels_reach_the_decoder_only_when_fed_and_alpha_is_the_number_of_features(feed_rate):
     model, settings = random_model(PEOPLE), Objective(feed_rate=feed_rate, rollouts=0, bound_weight=1.0)
     frames = frames_of(SCHEMA, random_recording(SCHEMA, 7, {"person": 2}))
-    one, other = (terms(model, settings, frames._replace(labels={"action": np.full((7, 1), y)})) for y in (0, 1))
-    assert one.supervised != other.supervised
-    assert (one.reconstruction != other.reconstruction) == bool(feed_rate)
-    assert one.loss == pytest.approx((one.reconstruction + one.latent_kl + one.label_bound) / 18 + one.supervised)
+    first, second = (terms(model, settings, frames._replace(labels={"action": np.full((7, 1), y)})) for y in (0, 1))
+    assert first.supervised != second.supervised
+    assert (first.reconstruction != second.reconstruction) == bool(feed_rate)
+    assert first.loss == pytest.approx(
+        (first.reconstruction + first.latent_kl + first.label_bound) / 18 + first.supervised
+    )
 
 
 def test_augmentation_is_constant_within_a_piece_and_differs_between_pieces():
     frames = frames_of(SCHEMA, random_recording(SCHEMA, 8, {"person": 2}))
     frames.values["person"][:] = frames.values["person"][0]
     frames.first[3] = True
-    values = augment(SCHEMA, Augmentation(), jax.random.key(0), frames).values["person"]
+    values = augmented(SCHEMA, Augmentation(), frames).values["person"]
     assert_close(values, values[np.array([0, 0, 0, 3, 3, 3, 3, 3])], 0)
     assert np.abs(values[0] - values[3]).max() > 0.05
 
@@ -50,7 +55,7 @@ def test_plain_features_are_shifted_and_scaled_only_on_request():
     frames = frames_of(KITCHEN.schema, random_recording(KITCHEN.schema, 8, {"person": 1, "object": 300}))
     frames.values["object"][:] = np.arange(8)[:, None, None]
     plain, changed = (
-        augment(KITCHEN.schema, settings, jax.random.key(0), frames).values["object"]
+        augmented(KITCHEN.schema, settings, frames).values["object"]
         for settings in (Augmentation(), Augmentation(value_offset=0.5, value_stretch=0.25))
     )
     assert_close(plain, frames.values["object"], 0)
@@ -71,5 +76,5 @@ def test_balance_makes_a_common_class_cheaper_to_miss():
 
 def test_hiding_spares_only_the_root():
     frames = frames_of(SCHEMA, random_recording(SCHEMA, 8, {"person": 2}))
-    seen = augment(SCHEMA, Augmentation(hide=1.0), jax.random.key(0), frames).seen["person"]
+    seen = augmented(SCHEMA, Augmentation(hide=1.0), frames).seen["person"]
     assert (seen == (np.arange(9) < 3)).all()
