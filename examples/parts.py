@@ -43,7 +43,8 @@ class GraphTCN(Encoder):
             for start, end in self.skeleton.bones:
                 adjacency[start, end] = adjacency[end, start] = 1
             motion = self.split(features)["change"]  # entities × joints × axes
-            joints = self.activation(adjacency / adjacency.sum(1, keepdims=True) @ nn.Dense(self.channels)(motion))
+            mean_over_neighbours = adjacency / adjacency.sum(axis=1, keepdims=True)
+            joints = self.activation(jnp.matmul(mean_over_neighbours, nn.Dense(self.channels)(motion)))
             features = jnp.hstack([features, joints.reshape(len(joints), -1)])
         hidden = self.activation(nn.Dense(self.layers[0])(features))
         window = jnp.concatenate([state["past"], hidden[:, None]], axis=1)  # entities × kernel_size × width
