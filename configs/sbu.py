@@ -1,6 +1,7 @@
 """SBU Kinect Interaction: classify, recognise early, forecast and synthesise two people, over five folds.
 
     python -m experiments.main --config=configs/sbu.py                the recipe
+    python -m experiments.main --config=configs/sbu.py:derived        the settings that `svrnn train DATA` derives
     python -m experiments.main --config=configs/sbu.py:few_labels     from a tenth of the labels
     python -m experiments.main --config=configs/sbu.py:paper          the paper's set-up for classification
     python -m experiments.main --config=configs/sbu.py:paper,motion   the paper's set-up for forecasting
@@ -13,7 +14,7 @@ from ml_collections import ConfigDict
 from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.metrics import squared_error_name
 from svrnn_jax.evaluation.paper import paper_motion, paper_set_up
-from svrnn_jax.evaluation.settings import default_config, read_variants, type_config
+from svrnn_jax.evaluation.settings import default_config, derived_config, read_variants, type_config
 
 # The ME-SVRNN's column of the paper's Table 5, at frames 4, 6, 8 and 10.
 TABLE_5 = {
@@ -26,10 +27,12 @@ TABLE_5 = {
 
 
 def get_config(variants: str = "") -> ConfigDict:
-    chosen = read_variants(variants, ("paper", "motion", "few_labels"))
+    chosen = read_variants(variants, ("paper", "motion", "few_labels", "derived"))
     if "motion" in chosen and "paper" not in chosen:
         raise UserError('"motion" is the paper\'s forecasting set-up. Use configs/sbu.py:paper,motion.')
-    config = default_config()
+    if "derived" in chosen and len(chosen) > 1:
+        raise UserError('"derived" combines with no other variant. Use configs/sbu.py:derived.')
+    config = derived_config() if "derived" in chosen else default_config()
     config.data.name = "sbu"
     errors = {
         squared_error_name(action, frame): error
@@ -39,7 +42,7 @@ def get_config(variants: str = "") -> ConfigDict:
     config.evaluation.published = {"paper": {"accuracy": 0.910} | errors, "best published": {"accuracy": 0.984}}
     if "paper" in chosen:
         _paper(config)
-    else:
+    elif "derived" not in chosen:
         _recipe(config)
     if "motion" in chosen:
         paper_motion(config)

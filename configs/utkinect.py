@@ -2,6 +2,7 @@
 
     python -m experiments.main --config=configs/utkinect.py              the recipe, with the gaps unlabelled
     python -m experiments.main --config=configs/utkinect.py:background   a detector: the gaps are a class, `none`
+    python -m experiments.main --config=configs/utkinect.py:derived      the settings that `svrnn train DATA` derives
     python -m experiments.main --config=configs/utkinect.py:paper        the paper's set-up
 
 docs/results.md has the figures and times to expect.
@@ -9,23 +10,26 @@ docs/results.md has the figures and times to expect.
 
 from ml_collections import ConfigDict
 
+from svrnn_jax.errors import UserError
 from svrnn_jax.evaluation.paper import paper_set_up
-from svrnn_jax.evaluation.settings import default_config, read_variants, type_config
+from svrnn_jax.evaluation.settings import default_config, derived_config, read_variants, type_config
 
 # The paper's Table 3, after 25, 50, 75 and 100% of a segment.
 TABLE_3 = {"f1": (0.61, 0.78, 0.84, 0.89), "segmented_f1": (0.29, 0.48, 0.67, 0.74)}
 
 
 def get_config(variants: str = "") -> ConfigDict:
-    chosen = read_variants(variants, ("paper", "background"))
-    config = default_config()
+    chosen = read_variants(variants, ("paper", "background", "derived"))
+    if {"paper", "derived"} <= chosen:
+        raise UserError("paper and derived are different settings. Choose one.")
+    config = derived_config() if "derived" in chosen else default_config()
     config.data.update(name="utkinect", background="background" in chosen)
     paper = {f"{name}_at_{25 * (1 + index)}": f1 for name, row in TABLE_3.items() for index, f1 in enumerate(row)}
     published = {"paper": paper, "class templates": {"f1_at_100": 0.818}}
     config.evaluation.update(protocol="detection", published=published)
     if "paper" in chosen:
         _paper(config)
-    else:
+    elif "derived" not in chosen:
         _recipe(config)
     return config
 

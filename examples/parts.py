@@ -42,9 +42,9 @@ class GraphTCN(Encoder):
             adjacency = np.eye(len(self.skeleton.joints), dtype=np.float32)
             for start, end in self.skeleton.bones:
                 adjacency[start, end] = adjacency[end, start] = 1
+            neighbours = jnp.asarray(adjacency / adjacency.sum(axis=1, keepdims=True))
             motion = self.split(features)["change"]  # entities × joints × axes
-            mean_over_neighbours = adjacency / adjacency.sum(axis=1, keepdims=True)
-            joints = self.activation(jnp.matmul(mean_over_neighbours, nn.Dense(self.channels)(motion)))
+            joints = self.activation(neighbours @ nn.Dense(self.channels)(motion))
             features = jnp.hstack([features, joints.reshape(len(joints), -1)])
         hidden = self.activation(nn.Dense(self.layers[0])(features))
         window = jnp.concatenate([state["past"], hidden[:, None]], axis=1)  # entities × kernel_size × width

@@ -4,7 +4,6 @@
 """
 
 import argparse
-import os
 from pathlib import Path
 
 from absl import app
@@ -17,12 +16,7 @@ def parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = argparse_flags.ArgumentParser(prog="python -m experiments.main", description=__doc__)
     parser.add_argument("--config", required=True, metavar="FILE[:VARIANTS]", help="such as configs/sbu.py:paper")
     parser.add_argument("--workdir", type=Path, help="for the results (default: runs/ and the config's name)")
-    parser.add_argument(
-        "--data_dir",
-        type=Path,
-        default=os.environ.get("SVRNN_DATA_DIR") or None,
-        help="holds a folder for each data set (default: $SVRNN_DATA_DIR)",
-    )
+    parser.add_argument("--data_dir", type=Path, help="holds a folder for each data set (default: $SVRNN_DATA_DIR)")
     parser.add_argument("--validation", action="store_true", help="score on people held out of each training set")
     return parser.parse_known_args(argv[1:])
 

@@ -22,9 +22,9 @@ _HOMES = {
     "export": "svrnn_jax.api.export",
     "streaming": "svrnn_jax.api.stream",
     "Stream": "svrnn_jax.api.stream",
-    "fit": "svrnn_jax.pipelines.skeleton",
-    "load_model": "svrnn_jax.pipelines.saved",
-    "save_model": "svrnn_jax.pipelines.saved",
+    "fit": "svrnn_jax.estimators.svrnn",
+    "load_model": "svrnn_jax.pipelines.saving",
+    "save_model": "svrnn_jax.pipelines.saving",
     "run_experiment": "svrnn_jax.evaluation.experiment",
 }
 __all__ = list(_HOMES)

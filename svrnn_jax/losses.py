@@ -94,6 +94,7 @@ class Loss(NamedTuple):
 
     @property
     def negative_bound(self) -> Float[Array, "*frames"]:
+        """The negative evidence lower bound, without the supervised terms."""
         return unlabeled_loss(FrameTerms(self.reconstruction, self.latent_kl), self.label)
 
     def total(self, alpha: float | Array) -> Float[Array, "*frames"]:

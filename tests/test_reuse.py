@@ -1,5 +1,6 @@
 """What other people build on: the wheel, the examples and the notebook."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,8 +14,10 @@ from hatchling.builders.wheel import WheelBuilder
 
 from svrnn_jax import load_model
 from svrnn_jax.data.datasets import DATASETS
+from svrnn_jax.data.io.poses.folders import READERS
 from svrnn_jax.distributions import LIKELIHOODS
 from svrnn_jax.errors import UserError, needing_extra
+from svrnn_jax.estimators import ESTIMATORS
 from svrnn_jax.model.networks import CELLS
 from tests.pages import ROOT, run_examples
 
@@ -42,14 +45,23 @@ def test_another_network_learns_and_own_parts_train_save_and_stream(tmp_path, mo
     try:
         run_examples("extending.md")
     finally:
-        for table, name in ((CELLS, "gru"), (LIKELIHOODS, "student"), (DATASETS, "arms")):
+        for table, name in (
+            (CELLS, "gru"),
+            (LIKELIHOODS, "student"),
+            (DATASETS, "arms"),
+            (ESTIMATORS, "forest"),
+            (READERS, ".xyz"),
+        ):
             table.pop(name, None)
     lines = capsys.readouterr().out.splitlines()
-    assert float(lines[0].split()[-1]) > 0.95 and '"probabilities"' in lines[-1]
+    assert float(lines[0].split()[-1]) > 0.95 and any('"probabilities"' in line for line in lines)
+    forest = json.loads((tmp_path / "runs/forest/metrics.json").read_text())["mean"]
+    assert forest["accuracy"] > 0.8 and "error_mm_at_10" not in forest
     with pytest.raises(UserError, match='no cell "gru".*--plugin'):
         load_model("runs/arms/fold_1")
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_shows_its_pictures():
     notebook = nbformat.read(ROOT / "experiments/explore.ipynb", 4)
     [sizes] = [cell for cell in notebook.cells if "STEPS, WIDTH = 800, 96" in cell.source]

@@ -12,45 +12,46 @@ from msgspec.structs import replace
 from experiments.benchmarks.harness import Run
 from experiments.benchmarks.torch_problem import FUTURES, OBSERVED, STEPS, Problem
 from svrnn_jax.cli.configs import bundled_config, load_config
+from svrnn_jax.config.schema import Config, with_overrides
 from svrnn_jax.data.batching import Frame, make_store, packed_batch
 from svrnn_jax.data.datasets import Data, load_dataset
 from svrnn_jax.data.recording import Recording
-from svrnn_jax.evaluation.settings import Experiment, read_config
 from svrnn_jax.model.geometry import mirror_values
 from svrnn_jax.model.initialise import initial_model
 from svrnn_jax.model.parts import Model
 from svrnn_jax.model.spec import Spec, TypeSpec
-from svrnn_jax.pipelines.live import make_streaming
-from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.streaming import make_streaming
+from svrnn_jax.pipelines.svrnn import SvrnnPredictor
 from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.training.update import Stage, Training, initial_train_state, train_steps
 
 
 class SetUp(NamedTuple):
-    predictor: Predictor
+    predictor: SvrnnPredictor
     training: Training
     batch: Frame
     recording: Recording
 
 
-def experiment(size: str) -> Experiment:
+def experiment(size: str) -> Config:
     """The demo's model; or the paper's for SBU, with both people sharing weights, on 32 rows of 46 frames."""
-    found = read_config(load_config(bundled_config("sbu" if size == "paper" else "demo"), "paper" * (size == "paper")))
-    assert isinstance(found, Experiment)
+    config = load_config(bundled_config("sbu"), "paper") if size == "paper" else load_config(bundled_config("demo"))
+    found = with_overrides(Config(), config.to_dict())
     if size != "paper":
         return found
     training = replace(found.training, batch=replace(found.training.batch, rows=32, frames=46), steps_per_dispatch=1)
     return replace(found, model=replace(found.model, types={"person": TypeSpec(("person",), "sum")}), training=training)
 
 
-def set_up(settings: Experiment) -> SetUp:
+def set_up(settings: Config) -> SetUp:
     """An untrained model, and synthetic scenes."""
     dataset = load_dataset(Data("synthetic", scenes=32), None)
     store = make_store(dataset.schema, dataset.recordings)
     batch = packed_batch(store, settings.training.batch, np.random.default_rng(0))
     sample = jax.tree.map(lambda rows: rows[0], batch)
     model = initial_model(Spec(dataset.schema, settings.model), jax.random.key(0), sample)
-    predictor = Predictor(model, Pipeline(passes=Passes(settings.pipeline.passes.mirror)))
+    predictor = SvrnnPredictor.of(model, Pipeline(passes=Passes(settings.pipeline.passes.mirror)))
     return SetUp(predictor, settings.training, batch, dataset.recordings[0])
 
 

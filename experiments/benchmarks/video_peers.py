@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from experiments.benchmarks.harness import Run
 from experiments.benchmarks.video_problems import DescribeProblem, IsaProblem, KmeansProblem, MklProblem, inertia
 
-_MOST_ISA_STEPS, _MOST_KMEANS_STEPS = 600, 25
+_MAX_ISA_STEPS, _MAX_KMEANS_STEPS = 600, 25
 """A peer stops here even if it is short of our result, which its quality then shows."""
 _AS_GOOD = 1.001
 """Different starts end in different optima, so a cost this near to ours counts as the same."""
@@ -53,7 +53,7 @@ def isa_pymanopt(problem: IsaProblem) -> Run:
 
         cost = pymanopt.function.numpy(manifold)(lambda matrix: both(matrix)[0])
         gradient = pymanopt.function.numpy(manifold)(lambda matrix: both(matrix)[1].numpy())
-        optimiser = pymanopt.optimizers.ConjugateGradient(max_iterations=_MOST_ISA_STEPS, verbosity=0)
+        optimiser = pymanopt.optimizers.ConjugateGradient(max_iterations=_MAX_ISA_STEPS, verbosity=0)
         with suppress(StopIteration):
             optimiser.run(pymanopt.Problem(manifold, cost, euclidean_gradient=gradient), initial_point=start)
         return last["found"][0]
@@ -70,7 +70,7 @@ def isa_geoopt(problem: IsaProblem) -> Run:
         rows, start = map(torch.from_numpy, _whitened(problem))
         matrix = geoopt.ManifoldParameter(start, geoopt.EuclideanStiefel())
         optimiser = geoopt.optim.RiemannianSGD([matrix], 1.0, momentum=0.9)
-        for _ in range(_MOST_ISA_STEPS):
+        for _ in range(_MAX_ISA_STEPS):
             cost, matrix.grad = _isa_cost(rows, matrix.detach(), problem.size)
             if cost <= _AS_GOOD * problem.cost:
                 break
@@ -110,7 +110,7 @@ def describe_conv3d(problem: DescribeProblem) -> Run:
 def _to_our_inertia(problem: KmeansProblem, lloyd: Callable[[np.ndarray, int], np.ndarray]) -> Run:
     """The iterations that reach our inertia, or else the peer's own best, are counted beforehand and untimed."""
     start = centres = np.random.default_rng(0).choice(problem.rows, problem.words, replace=False)
-    reached = np.array([inertia(problem.rows, centres := lloyd(centres, 1)) for _ in range(_MOST_KMEANS_STEPS)])
+    reached = np.array([inertia(problem.rows, centres := lloyd(centres, 1)) for _ in range(_MAX_KMEANS_STEPS)])
     steps = 1 + int(np.argmax(reached <= _AS_GOOD * max(problem.inertia, reached.min())))
     return Run(lambda: lloyd(start, steps), lambda found: {"inertia": inertia(problem.rows, found), "steps": steps})
 

@@ -5,25 +5,26 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from svrnn_jax.api.inputs import Data, Labels, notes_of, read, with_labels
+from svrnn_jax.api.inputs import Data, Labels, annotate, notes_of, read
 from svrnn_jax.api.outputs import writing_results
 from svrnn_jax.data.io.labels.frames import apply_labels
-from svrnn_jax.data.names import listed
-from svrnn_jax.data.recording import MIN_CONFIDENCE, Gaps, Recording
+from svrnn_jax.data.names import join_names
+from svrnn_jax.data.recording import MIN_CONFIDENCE, Dataset, Gaps, Recording
 from svrnn_jax.errors import UserError
-from svrnn_jax.preprocess.fitting import survey
-from svrnn_jax.report import readings as report
+from svrnn_jax.preprocess.fitting import fit_preprocessor
+from svrnn_jax.report import recordings as report
 from svrnn_jax.report.bands import timeline_sections
 from svrnn_jax.report.blocks import Section, Table, as_text
 from svrnn_jax.report.render import write_page
 
-_MOST_ROWS, _MOST_ANIMATIONS = 1000, 6
+_MAX_ROWS, _MAX_SHOWN = 1000, 6
 
 
 class Inspection(NamedTuple):
+    """The recordings with their labels, a table with a row for each, and what the command prints."""
+
     readings: list[Recording]
     table: pd.DataFrame
-    """A row for each recording."""
     text: str
 
 
@@ -37,31 +38,33 @@ def inspect(
     confidence: float = MIN_CONFIDENCE,
 ) -> Inspection:
     """Read recordings and labels as `train` would. With `out`, write a page with animations into that folder."""
-    readings, notes = with_labels(read(data, fps=fps, confidence=confidence), labels)
-    readings, levels, label_notes = apply_labels(readings, gaps or "unlabelled")
-    notes, table = [*notes_of(readings), *notes, *label_notes], report.overview(readings)
-    sections = [Section("Recordings", table=report.overview_table(table, _MOST_ROWS))]
-    films = [one for one in readings if one.is_video]
-    poses = [one.poses for one in films if one.skeleton is not None] if films else readings
+    recordings, notes = annotate(read(data, fps=fps, confidence=confidence), labels)
+    recordings, levels, label_notes = apply_labels(recordings, gaps or "unlabelled")
+    notes, table = [*notes_of(recordings), *notes, *label_notes], report.overview(recordings)
+    sections = [Section("Recordings", table=report.overview_table(table, _MAX_ROWS))]
+    videos = [recording for recording in recordings if recording.is_video]
+    poses = [video.poses for video in videos if video.skeleton is not None] if videos else recordings
     if poses:
-        kinds: dict[tuple[str, ...], str] = {}
-        for reading in poses:
-            kinds.setdefault(reading.joints + reading.columns, reading.name)
-        rows = [[name, listed(columns, 200)] for columns, name in list(kinds.items())[:_MOST_ANIMATIONS]]
+        first_with: dict[tuple[str, ...], str] = {}
+        for recording in poses:
+            first_with.setdefault(recording.joints + recording.columns, recording.name)
+        rows = [[name, join_names(columns, 200)] for columns, name in first_with.items()][:_MAX_SHOWN]
         sections.append(Section("Joints and features", table=Table(["first in", "names"], rows, prose=True)))
         try:
-            derived = Table(["setting", "value"], report.anatomy_rows(*survey(poses, levels)), prose=True)
-            sections.append(Section("What training would derive", table=derived))
+            rows = report.preprocessor_rows(*fit_preprocessor(Dataset.of(poses, levels)))
+            sections.append(Section("What training would derive", table=Table(["setting", "value"], rows, prose=True)))
         except UserError as error:
             notes.append(f"These cannot train one model. {error}")
     if levels:
-        sections.append(Section("Labels", table=report.class_table(levels, readings)))
+        sections.append(Section("Labels", table=report.class_table(levels, recordings)))
     text = as_text(sections, notes)
     if out is not None:
-        shown = [one for reading in poses[:_MOST_ANIMATIONS] if (one := report.animation(reading))]
-        loops = [loop for film in films[:_MOST_ANIMATIONS] for loop in report.film_loops(film)]
-        sections.insert(0, Section("As read", "Missing joints are not drawn." * bool(poses), None, loops, shown, 300))
-        sections += timeline_sections(levels, readings, (), "Labelled stretches", "White is unlabelled.")
+        animations = [animation for animation in map(report.animation, poses[:_MAX_SHOWN]) if animation]
+        loops = [loop for video in videos[:_MAX_SHOWN] for loop in report.video_loops(video)]
+        legend = "Missing joints are not drawn." if poses else ""
+        sections.insert(0, Section("As read", legend, pictures=loops, animations=animations, min_width=300))
+        unpredicted = [(recording, ()) for recording in recordings]
+        sections += timeline_sections(levels, unpredicted, "Labelled stretches", "White is unlabelled.")
         with writing_results(Path(out), "--out") as staging:
-            write_page(staging / "report.html", "Recordings", f"{len(readings)} in all.", notes, sections)
-    return Inspection(readings, table, text)
+            write_page(staging / "report.html", "Recordings", f"{len(recordings)} in all.", notes, sections)
+    return Inspection(recordings, table, text)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from svrnn_jax.data.io.walk import LEDGER, RESULTS
+from svrnn_jax.data.io.walk import DIGESTS_FILE, RESULTS
 from svrnn_jax.errors import UserError
 from svrnn_jax.storage import move, naming_open_file, write_text
 
@@ -19,9 +19,9 @@ def check_results(folder: Path, flag: str, inputs: Sequence[str] = (), names: Se
         raise UserError(f"{folder} is a file. Give a folder as {flag}.")
     if flag == "--out" and any((folder / name).exists() for name in ("model", "model.json")):
         raise UserError(f"{folder} holds a model and its results. Give another {flag}.")
-    for name in (name for name in names if not (folder / name).resolve().is_relative_to(folder.resolve())):
-        raise UserError(f'"{name}" would be outside {folder}. Give the recording a plain name.')
-    read, written = {Path(name).resolve() for name in inputs}, _ledger(folder)
+    if outside := [name for name in names if not (folder / name).resolve().is_relative_to(folder.resolve())]:
+        raise UserError(f'"{outside[0]}" would be outside {folder}. Give the recording a plain name.')
+    read, written = {Path(name).resolve() for name in inputs}, _digests(folder)
     for name in _present(folder, names):
         if (folder / name).resolve() in read or (_digest(folder / name), name) not in written:
             raise UserError(
@@ -31,44 +31,44 @@ def check_results(folder: Path, flag: str, inputs: Sequence[str] = (), names: Se
 
 @contextmanager
 def writing_results(folder: Path, flag: str) -> Iterator[Path]:
-    """A folder to write into. Once the block has ended, its files take the place of all the earlier results."""
+    """Yield a folder to write into. Once the block has ended, its files take the place of all the earlier results."""
     folder.mkdir(parents=True, exist_ok=True)
-    staging = folder / f"{LEDGER}.part"
-    with FileLock(folder / f"{LEDGER}.lock"):
+    staging = folder / f"{DIGESTS_FILE}.part"
+    with FileLock(folder / f"{DIGESTS_FILE}.lock"):
         shutil.rmtree(staging, ignore_errors=True)
         try:
             yield staging
             files = [path for path in staging.rglob("*") if path.is_file()]
             new = {(_digest(path), path.relative_to(staging).as_posix()) for path in files}
             names = sorted(name for _, name in new)
-            # Fold tables with no entry in the ledger are a workdir's own.
+            # Fold tables with no recorded digest are a workdir's own.
             check_results(folder, flag, names=names if flag == "--out" else ())
             # Both are on record while the files move, so that a kill leaves none that looks edited.
-            _write_ledger(folder, _ledger(folder) | new)
+            _write_digests(folder, _digests(folder) | new)
             for name in set(_present(folder, ())) - set(names):
                 with naming_open_file(folder / name):
                     (folder / name).unlink()
             for name in names:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 move(staging / name, folder / name)
-            _write_ledger(folder, new)
+            _write_digests(folder, new)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _ledger(folder: Path) -> set[tuple[str, str]]:
-    """The digest and the name of each file that was written."""
-    lines = (folder / LEDGER).read_text(encoding="utf-8").splitlines() if (folder / LEDGER).exists() else []
+def _digests(folder: Path) -> set[tuple[str, str]]:
+    """Read the digest and the name of each file that was written."""
+    lines = (folder / DIGESTS_FILE).read_text(encoding="utf-8").splitlines() if (folder / DIGESTS_FILE).exists() else []
     entries = (line.partition(" ") for line in lines)
     return {(digest, name) for digest, _, name in entries if not (".." in Path(name).parts or Path(name).anchor)}
 
 
-def _write_ledger(folder: Path, entries: set[tuple[str, str]]) -> None:
-    write_text(folder / LEDGER, "".join(f"{digest} {name}\n" for digest, name in sorted(entries)))
+def _write_digests(folder: Path, entries: set[tuple[str, str]]) -> None:
+    write_text(folder / DIGESTS_FILE, "".join(f"{digest} {name}\n" for digest, name in sorted(entries)))
 
 
 def _present(folder: Path, names: Sequence[str]) -> list[str]:
-    written = sorted(name for _, name in _ledger(folder))
+    written = sorted(name for _, name in _digests(folder))
     return [name for name in dict.fromkeys((*RESULTS, *written, *names)) if (folder / name).is_file()]
 
 

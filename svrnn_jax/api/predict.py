@@ -4,28 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from svrnn_jax.api.inputs import Data, notes_of, read
+from svrnn_jax.api.inputs import Data, notes_of, read, source_files
 from svrnn_jax.api.outputs import check_results, writing_results
 from svrnn_jax.data.recording import Recording, Up
 from svrnn_jax.errors import UserError
-from svrnn_jax.pipelines.labelling import prepared, timelines_by_method
-from svrnn_jax.pipelines.saved import AnyModel, load_model
+from svrnn_jax.pipelines.predictor import Predictor
+from svrnn_jax.pipelines.saving import load_model
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
-from svrnn_jax.pipelines.timelines import Timeline
-from svrnn_jax.report.bands import timeline_sections
+from svrnn_jax.pipelines.timelines import Predictions
+from svrnn_jax.report.bands import prediction_sections
 from svrnn_jax.report.blocks import Section, Table, as_text
 from svrnn_jax.report.render import write_page
 
-BANDS = "The model's band is its steady label. White is where there is no label, or nobody in view."
+type ModelOrFolder = Predictor | str | Path
 
 
 class Prediction(NamedTuple):
+    """The tables, and what the command prints."""
+
     tables: Tables
     text: str
 
 
 def predict(
-    model: AnyModel | str | Path,
+    model: ModelOrFolder,
     data: Data,
     *,
     out: str | Path | None = None,
@@ -40,49 +42,54 @@ def predict(
         fps: for recordings that do not give their rate. Without it they are taken to have that of the training files.
         up: the recordings' vertical axis, if it is not that of the training files.
     """
-    predictor = as_predictor(model)
-    given = read(data, fps=fps, confidence=predictor.expects.confidence)
+    if ahead < 1:
+        raise UserError(f"--ahead is {ahead}. Give 1 or more frames.")
+    predictor, recordings = open_inputs(model, data, fps, up)
     if out is not None:
-        check_results(Path(out), "--out", [one.place for one in given])
-    readings, methods, notes = labelled_by(predictor, given, ahead, up)
-    lines, levels = next(iter(methods.values())), predictor.levels
-    tables = as_tables(lines)
-    sections = [totals(tables)]
+        check_results(Path(out), "--out", source_files(recordings))
+    predictions = predict_with_notes(predictor, recordings, ahead)
+    tables = as_tables(predictions.all_timelines)
+    totals = _totals(tables)
     if out is not None:
         with writing_results(Path(out), "--out") as staging:
             write_tables(tables, staging)
-            shown = [*sections, *timeline_sections(levels, readings, lines, "Timelines", BANDS)]
-            write_page(
-                staging / "report.html", "Timelines", f"Model labels of {len(readings)} recordings.", notes, shown
-            )
-    return Prediction(tables, as_text(sections, notes))
+            sections = [totals, *prediction_sections(predictor.levels, [predictions], "Timelines")]
+            lead = f"Model labels of {len(recordings)} recordings."
+            write_page(staging / "report.html", "Timelines", lead, predictions.notes, sections)
+    return Prediction(tables, as_text([totals], predictions.notes))
 
 
-def as_predictor(model: AnyModel | str | Path) -> AnyModel:
-    return model if isinstance(model, AnyModel) else load_model(model)
+def as_predictor(model: ModelOrFolder) -> Predictor:
+    """Open a model, unless it is open already."""
+    return model if isinstance(model, Predictor) else load_model(model)
 
 
-def labelled_by(
-    predictor: AnyModel, readings: Sequence[Recording], ahead: int, up: Up | None
-) -> tuple[Sequence[Recording], dict[str, list[Timeline]], list[str]]:
-    """The readings as the model takes them, their `timelines_by_method`, and notes."""
-    if ahead < 1:
-        raise UserError(f"--ahead is {ahead}. Give 1 or more frames.")
-    intake = predictor.expects
-    readings, own_notes = prepared(predictor, readings, up)
-    methods, notes = timelines_by_method(predictor, readings, ahead, up), [*notes_of(readings), *own_notes]
-    if not any(methods.values()):
-        raise UserError(f"Nobody is seen in {readings[0].place} or any other recording. Check it with `svrnn inspect`.")
-    if intake.clock.fps and any(one.times is None for one in readings):
-        notes.append(f"Recordings with no rate were taken to have the training files' ({intake.clock.fps:g} a second).")
-    if not intake.clock.fps and len({round(one.fps or 0) for one in readings}) > 1:
+def open_inputs(
+    model: ModelOrFolder, data: Data, fps: float | None, up: Up | None
+) -> tuple[Predictor, list[Recording]]:
+    """Open a model, and read recordings as its training files were read."""
+    predictor = as_predictor(model)
+    return predictor, read(data, fps=fps, confidence=predictor.file_preprocessor.confidence, up=up)
+
+
+def predict_with_notes(predictor: Predictor, recordings: Sequence[Recording], ahead: int = 1) -> Predictions:
+    """Predict, and add notes on how the recordings were read and fitted to the model."""
+    predictions, rate = predictor.predict(recordings, ahead), predictor.file_preprocessor.clock.fps
+    if not predictions.all_timelines:
+        raise UserError(
+            f"Nobody is seen in {recordings[0].place} or any other recording. Check it with `svrnn inspect`."
+        )
+    notes = [*notes_of(predictions.recordings), *predictions.notes]
+    if rate and any(recording.times is None for recording in predictions.recordings):
+        notes.append(f"Recordings with no rate were taken to have the training files' ({rate:g} a second).")
+    if not rate and len({round(recording.fps or 0) for recording in predictions.recordings}) > 1:
         notes.append(
             "The model knows no rate, so these recordings' different rates are not evened out. Train with --fps."
         )
-    return readings, methods, notes
+    return predictions._replace(notes=notes)
 
 
-def totals(tables: Tables) -> Section:
+def _totals(tables: Tables) -> Section:
     sums = tables.summary.groupby(["level", "label"], sort=False)[["frames", "bouts"]].sum()
     shares = sums.frames / sums.frames.groupby("level").transform("sum")
     rows = [[*key, f"{shares[key]:.1%}", str(frames), str(bouts)] for key, frames, bouts in sums.itertuples()]

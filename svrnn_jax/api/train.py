@@ -1,67 +1,50 @@
 """Training on someone's own recordings, with a score from those held out."""
 
-import dataclasses
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from svrnn_jax.api.evaluate import NO_LABELS, caveats
-from svrnn_jax.api.inputs import Data, Labels, notes_of, read, with_labels
-from svrnn_jax.api.learners import Choices, Learner, learner_for
+from svrnn_jax.api.inputs import Data, Labels, annotate, notes_of, read, require_labels, source_files
 from svrnn_jax.api.outputs import check_results, writing_results
-from svrnn_jax.api.predict import BANDS
-from svrnn_jax.data.io.labels.frames import apply_labels, nested
-from svrnn_jax.data.names import listed
-from svrnn_jax.data.recording import MIN_CONFIDENCE, UNKNOWN, Gaps, Level, Recording, Up
+from svrnn_jax.config.derive import Plan, derive
+from svrnn_jax.config.schema import Overrides, flatten
+from svrnn_jax.data.io.labels.frames import apply_labels, nest_levels
+from svrnn_jax.data.names import join_names
+from svrnn_jax.data.recording import MIN_CONFIDENCE, UNKNOWN, Dataset, Gaps, Level, Recording, Up
+from svrnn_jax.data.splits import Split, held_out_splits
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation import trailing
-from svrnn_jax.evaluation.agreement import Agreement, calibrate, compare_all, named_scores
-from svrnn_jax.evaluation.holdout import Holdout, Split, hold_out
-from svrnn_jax.evaluation.metrics import metrics_file
+from svrnn_jax.evaluation.protocol import Trial
+from svrnn_jax.evaluation.runner import Fold, Job, cross_validate, estimators_of, fold_metrics
+from svrnn_jax.evaluation.timelines import calibrate
 from svrnn_jax.evaluation.workdir import claim
-from svrnn_jax.pipelines.labelling import timelines_by_method
-from svrnn_jax.pipelines.saved import AnyModel, keep_model
+from svrnn_jax.pipelines.predictor import Predictor
+from svrnn_jax.pipelines.saving import keep_model
 from svrnn_jax.pipelines.tables import Tables, as_tables, write_tables
-from svrnn_jax.pipelines.timelines import Timeline
-from svrnn_jax.report import readings as report
-from svrnn_jax.report.agreement import score_sections
-from svrnn_jax.report.bands import timeline_sections
-from svrnn_jax.report.blocks import Section, Table, as_text
+from svrnn_jax.preprocess.fitting import with_shared_columns
+from svrnn_jax.report.bands import prediction_sections
+from svrnn_jax.report.blocks import Section, as_text
+from svrnn_jax.report.plan import plan_notes, plan_sections
 from svrnn_jax.report.render import write_page
+from svrnn_jax.report.timelines import caveats, fold_sections
 from svrnn_jax.report.video import model_sections
 from svrnn_jax.settings import to_json
 from svrnn_jax.storage import write_text
 
-_LISTED_RECORDINGS = 20
-
 
 class Trained(NamedTuple):
-    model: AnyModel
+    """What `train` gives."""
+
+    model: Predictor
     """Trained on everything, and calibrated on what was held out."""
     metrics: dict[str, Any]
     """The contents of `metrics.json`."""
     tables: Tables
     """The model's labels for all the recordings."""
     text: str
-
-
-class _Plan(NamedTuple):
-    learner: Learner
-    holdout: Holdout | None
-    sections: list[Section]
-    notes: list[str]
-    fingerprints: tuple[str, ...]
-    up: Up | None
-
-
-class _Fold(NamedTuple):
-    lines: list[Timeline]
-    agreements: dict[str, list[Agreement]]
-    """By method, with the model's first."""
 
 
 def train(
@@ -75,7 +58,7 @@ def train(
     fps: float | None = None,
     up: Up | None = None,
     confidence: float = MIN_CONFIDENCE,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides | None = None,
     say: Callable[[str], object] = print,
 ) -> Trained:
     """Derive the settings, score on held-out recordings, calibrate there, and train on everything.
@@ -93,105 +76,123 @@ def train(
     """
     if folds is not None and (folds < 0 or folds == 1):
         raise UserError(f"--folds is {folds}. Give 2 or more, 0 for no scoring, or leave it out to hold out a fifth.")
-    readings, notes = with_labels(read(data, fps=fps, confidence=confidence), labels)
-    if not any(mark.label for one in readings for mark in one.annotations):
-        raise UserError(NO_LABELS)
-    readings, found, label_notes = apply_labels(readings, gaps)
-    _check_classes(found, readings)
-    learner = learner_for(
-        readings, nested(found, levels), Choices(up, confidence, gaps or "unlabelled", settings or {})
-    )
-    plan = _plan(learner, readings, folds, [*notes, *label_notes], up)
-    run = learner.facts | {"folds": folds, "subjects": sorted({one.subjects for one in readings})}
+    recordings, notes = annotate(read(data, fps=fps, confidence=confidence, up=up), labels)
+    require_labels(recordings)
+    recordings, found_levels, label_notes = apply_labels(recordings, gaps)
+    _check_classes(found_levels, recordings)
+    dataset = Dataset.of(with_shared_columns(recordings), nest_levels(found_levels, levels))
+    dataset = replace(dataset, confidence=confidence, gaps=gaps or "unlabelled")
+    is_video = recordings[0].is_video
+    overrides = _overrides(settings or {}, is_video)
+
+    # The final model's plan, for showing and checking now. Each fold derives its own from its training side.
+    plan = derive(dataset, overrides)
+    assert plan.preprocessor
+    estimators_of(plan.config, dataset)
+    conformed = plan.preprocessor.conform(plan.preprocessor.assume_same_axes(dataset.recordings))
+    unit, splits = ("", []) if folds == 0 else held_out_splits(dataset, folds, conformed)
+    notes = [*notes_of(conformed), *notes, *label_notes]
+    notes += _split_notes(dataset, splits, folds) + plan_notes(plan, recordings)
+    sections = plan_sections(plan, recordings, unit, splits)
+
+    facts: dict[str, Any] = {"folds": folds, "subjects": sorted({recording.subjects for recording in recordings})}
+    facts |= {"preprocessor": plan.preprocessor, "schema": plan.schema, "up": up if is_video else None}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if workdir is None else workdir)
-        check_results(folder, "--workdir", [mark.source for one in readings for mark in one.annotations])
-        with claim(folder, learner.recipe, msgspec.to_builtins(run), learner.readings) as folder:
-            say(as_text(plan.sections, plan.notes))
-            return _run(plan, folder)
+        check_results(folder, "--workdir", source_files(recordings))
+        with claim(folder, plan.config, conformed, unused=("data", "evaluation"), **facts) as folder:
+            say(as_text(sections, notes))
+            model, results = _fit(plan, dataset, overrides, splits, folder)
+            fingerprints = tuple(recording.fingerprint for recording in recordings if recording.annotations)
+            model = replace(model, trained_on=fingerprints)
+            keep_model(model, folder / "model")
+            return _write_results(model, conformed, results, unit, notes, sections, folder)
 
 
-def _check_classes(levels: Sequence[Level], readings: Sequence[Recording]) -> None:
+def _overrides(settings: Overrides, is_video: bool) -> Overrides:
+    """Name each setting in full. Those of video may be given without their `video.`."""
+    overrides = {"evaluation.protocol": "timelines"}
+    for name, value in flatten(settings).items():
+        group = name.partition(".")[0]
+        if group in ("data", "evaluation") and name not in ("evaluation.baselines", "evaluation.supervised_only"):
+            raise UserError(f"--config.{name} is a setting of benchmarks, and has no effect on DATA. Leave it out.")
+        overrides[f"video.{name}" if is_video and group not in ("video", "estimator", "evaluation") else name] = value
+    return overrides
+
+
+def _fit(
+    plan: Plan, dataset: Dataset, overrides: Overrides, splits: Sequence[Split], workdir: Path
+) -> tuple[Predictor, list[Fold]]:
+    """Train the final model beside the held-out ones. Calibration changes no weight, so it need not wait for them."""
+    config = plan.config
+    trials = {(number, config.seed): Trial(config.evaluation, dataset, split) for number, split in enumerate(splits, 1)}
+    final = Job(estimators_of(config, dataset)[0], dataset, overrides, workdir)
+    # The held-out models are only scored on their labels.
+    fold_overrides = overrides if dataset.recordings[0].is_video else {**overrides, "model.synthesiser_width": 0}
+    folds, model = cross_validate(config, fold_overrides, trials, workdir, final)
+    held_out = [fold.scored.predictions for fold in folds if fold.scored.predictions]
+    calibration = {level.name: calibrate(level, held_out) for level in model.levels} if held_out else {}
+    return replace(model, calibration=calibration), folds
+
+
+def _write_results(
+    model: Predictor,
+    recordings: Sequence[Recording],
+    folds: Sequence[Fold],
+    unit: str,
+    notes: Sequence[str],
+    plan: Sequence[Section],
+    workdir: Path,
+) -> Trained:
+    """Write the tables, scores and report. `unit` is what the folds held out whole."""
+    score_notes = caveats([level for fold in folds for level in fold.scored.details[model.name]])
+    if folds and unit != "subjects":
+        score_notes.append(f"Whole {unit} were held out, not subjects, so a new individual may score lower.")
+    predictions, metrics = model.predict(recordings), fold_metrics(folds, [*notes, *score_notes])
+    held_out = [fold.scored.predictions for fold in folds if fold.scored.predictions]
+    tables, scores = as_tables(predictions.all_timelines), fold_sections(folds)
+    sections = [
+        *scores,
+        *prediction_sections(model.levels, held_out, "Held out", "By a model that never saw them."),
+        *model_sections(model),
+        *prediction_sections(
+            model.levels, [predictions], "All recordings", "By the final model, which trained on them."
+        ),
+        *plan,
+    ]
+    scope = f"Scores are on held-out {unit}." if folds else "Nothing was held out, so there is no score."
+    with writing_results(workdir, "--workdir") as staging:
+        for fold, fold_predictions in zip(folds, held_out, strict=True):
+            if fold_predictions.all_timelines:
+                write_tables(as_tables(fold_predictions.all_timelines), staging / fold.folder.name)
+        write_tables(tables, staging)
+        write_text(staging / "metrics.json", to_json(metrics))
+        lead = f"On {len(recordings)} recordings. {scope}"
+        write_page(staging / "report.html", "Training", lead, metrics["notes"], sections)
+    return Trained(model, metrics, tables, as_text(scores, score_notes) if folds else scope)
+
+
+def _check_classes(levels: Sequence[Level], recordings: Sequence[Recording]) -> None:
     for level in levels:
-        if len(present := _classes_in(level, readings)) < 2:
-            found = f"only one class ({listed(present)})" if present else "no labelled frame"
+        if len(present := _classes_in(level, recordings)) < 2:
+            found = f"only one class ({join_names(present)})" if present else "no labelled frame"
             raise UserError(
                 f'The level "{level.name}" has {found}, and a model needs two classes. Label another, or pass '
                 "--gaps none if nothing happens between the labels."
             )
 
 
-def _classes_in(level: Level, readings: Sequence[Recording]) -> list[str]:
-    known = set().union(*(np.unique(one.labels[level.name]).tolist() for one in readings)) - {UNKNOWN}
-    return [level.classes[index] for index in sorted(known)]
+def _classes_in(level: Level, recordings: Sequence[Recording]) -> list[str]:
+    labels = {label for recording in recordings for label in np.unique(recording.labels[level.name]).tolist()}
+    return [level.classes[label] for label in sorted(labels - {UNKNOWN})]
 
 
-def _plan(learner: Learner, readings: Sequence[Recording], folds: int | None, notes: list[str], up: Up | None) -> _Plan:
-    """`readings` are as they were read."""
-    holdout, rows = None if folds == 0 else hold_out(learner.readings, learner.levels, folds), learner.rows
-    if holdout:
-        test = holdout.splits[0].test
-        held = [name for one in test for name in (one.subjects if holdout.unit == "subjects" else ())]
-        names = listed(list(dict.fromkeys(held or [one.name for one in test])))
-        which = f", in {len(holdout.splits)} folds" if folds else f" ({names})"
-        rows = [*rows, ["held out", f"whole {holdout.unit}{which}"]]
-        for number, split in enumerate(holdout.splits, 1):
-            for level in learner.levels:
-                if lacking := sorted(set(_classes_in(level, split.test)) - set(_classes_in(level, split.train))):
-                    notes.append(f"Fold {number} has no {listed(lacking, 20)} to train on, so those count as missed.")
-    elif folds != 0:
-        notes.append("Too few labels to hold any out, so the model is unscored. Label each class twice or more.")
-    sections = [
-        Section("Recordings", table=report.overview_table(report.overview(readings), _LISTED_RECORDINGS)),
-        Section("Labels", table=report.class_table(learner.levels, readings)),
-        Section("Settings", "`config.json` has them all.", Table(["setting", "value"], rows, prose=True)),
-    ]
-    fingerprints = tuple(one.fingerprint for one in readings if one.annotations)
-    return _Plan(learner, holdout, sections, [*notes_of(learner.readings), *notes, *learner.notes], fingerprints, up)
-
-
-def _run(plan: _Plan, workdir: Path) -> Trained:
-    learner, holdout = plan.learner, plan.holdout
-    levels, readings, splits = learner.levels, learner.readings, holdout.splits if holdout else []
-    # Calibration changes no weight, so the final model need not wait for the held-out ones.
-    jobs = [(workdir / f"fold_{number}", split.train) for number, split in enumerate(splits, 1)]
-    model, *others = learner.train([(workdir, readings), *jobs])
-    folds = [_score(plan, split, own) for split, own in zip(splits, others, strict=True)]
-    held, held_lines = [one for split in splits for one in split.test], [line for fold in folds for line in fold.lines]
-    calibration = {level.name: calibrate(level, held, held_lines) for level in levels if folds}
-    model = dataclasses.replace(model, calibration=calibration, trained_on=plan.fingerprints)
-    keep_model(model, workdir / "model")
-    methods = {name: [fold.agreements[name] for fold in folds] for name in (folds[0].agreements if folds else ())}
-    scores = {name: [named_scores(own, len(levels) > 1) for own in found] for name, found in methods.items()}
-    pooled = {name: [one for own in found for one in own] for name, found in methods.items()}
-    late_notes = caveats(next(iter(pooled.values()), []))
-    if holdout and holdout.unit != "subjects":
-        late_notes.append(f"Whole {holdout.unit} were held out, not subjects, so a new individual may score lower.")
-    notes, [lines, *_] = [*plan.notes, *late_notes], timelines_by_method(model, readings, up=plan.up).values()
-    metrics = metrics_file(scores.pop(next(iter(scores), ""), []), scores, notes)
-    tables, sections = as_tables(lines), score_sections(pooled, pictures=True) if folds else []
-    shown = [
-        *sections,
-        *(
-            timeline_sections(levels, held, held_lines, "Held out", f"By a model that never saw them. {BANDS}")
-            if folds
-            else ()
-        ),
-        *model_sections(model),
-        *timeline_sections(levels, readings, lines, "All recordings", "By the final model, which trained on them."),
-        *plan.sections,
-    ]
-    lead = f"Scores are on held-out {holdout.unit}." if holdout else "Nothing was held out, so there is no score."
-    with writing_results(workdir, "--workdir") as staging:
-        for number, fold in enumerate(folds, 1):
-            if fold.lines:
-                write_tables(as_tables(fold.lines), staging / f"fold_{number}")
-        write_tables(tables, staging)
-        write_text(staging / "metrics.json", to_json(metrics))
-        write_page(staging / "report.html", "Training", f"On {len(readings)} recordings. {lead}", notes, shown)
-    return Trained(model, metrics, tables, as_text(sections, late_notes) if folds else lead)
-
-
-def _score(plan: _Plan, split: Split, model: AnyModel) -> _Fold:
-    lines = timelines_by_method(model, split.test, up=plan.up) | {trailing.NAME: plan.learner.baseline(model, split)}
-    return _Fold(next(iter(lines.values())), compare_all(plan.learner.levels, split.test, lines))
+def _split_notes(dataset: Dataset, splits: Sequence[Split], folds: int | None) -> list[str]:
+    if not splits and folds != 0:
+        return ["Too few labels to hold any out, so the model is unscored. Label each class twice or more."]
+    notes = []
+    for number, split in enumerate(splits, 1):
+        for level in dataset.schema.levels:
+            if lacking := sorted(set(_classes_in(level, split.test)) - set(_classes_in(level, split.train))):
+                notes.append(f"Fold {number} has no {join_names(lacking, 20)} to train on, so those count as missed.")
+    return notes

@@ -1,1 +1,1 @@
-"""The command line: one small module for each command."""
+"""The command line: a table of commands over the functions of `api`."""

@@ -10,7 +10,7 @@ from svrnn_jax.errors import UserError
 
 
 def stop_on_sigterm() -> None:
-    """As on Ctrl-C, so that training saves first."""
+    """Treat SIGTERM as Ctrl-C, so that training saves first."""
 
     def stop(number: int, frame: object) -> None:
         raise KeyboardInterrupt(number)

@@ -13,6 +13,7 @@ from svrnn_jax.storage import cache_dir
 
 
 def set_up_process() -> None:
+    """Quieten the libraries, and keep compiled programs between runs."""
     # Orbax logs a failure at length before it raises it.
     logging.getLogger("absl").setLevel(logging.CRITICAL)
     logging.getLogger("jax").setLevel(logging.WARNING)

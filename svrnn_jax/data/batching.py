@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svrnn_jax.data.memmap import concatenate_blocks
-from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend
+from svrnn_jax.data.recording import UNKNOWN, Recording, Schema, blend, entity_slots
 from svrnn_jax.data.segments import runs
 from svrnn_jax.settings import Amount, Count, Settings, Share, Size
 
@@ -77,12 +77,6 @@ class Store(NamedTuple):
     lengths: np.ndarray
     stretches: np.ndarray
     """A row for each run of one label: its level, recording and class, and its start and stop in that recording."""
-
-
-def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
-    """Count the most entities of each type in any one recording, and at least one."""
-    names = [entity_type.name for entity_type in schema.types]
-    return {name: max(1, *(len(recording.entities.get(name, ())) for recording in recordings)) for name in names}
 
 
 def make_store(schema: Schema, recordings: Sequence[Recording], slots: dict[str, int] | None = None) -> Store:

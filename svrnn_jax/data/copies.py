@@ -1,10 +1,12 @@
 """Which files are versions of one recording, by their names and by their contents."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from jaxtyping import Int
 
 from svrnn_jax.data.missing import nanmean, nanmedian
 from svrnn_jax.data.names import folded
@@ -15,44 +17,48 @@ _SUFFIX = re.compile(
     rf"(dlc_.*|deepcut_.*|\.predictions.*|\.analysis|{_EXTENSION}|[ _.-]+(filtered|smoothed|smooth|raw|interpolated"
     r"|cleaned|clean|copy|reencoded?|keypoints|landmarks|labels|labell?ed|annotations|events))+$"
 )
-_ALIKE = 0.1
+_COPY_TOLERANCE = 0.1
 """Copies differ by less than this share of their own movement."""
-_NEIGHBOURS = 8
+_COMPARED_NEIGHBOURS = 8
 
 
 def stem(name: str) -> str:
-    """A name in lower case, without a video's extension or what a tracker or a filter appended."""
+    """Put a name in lower case, without a video's extension or what a tracker or a filter appended."""
     name = folded(name).strip().replace("\\", "/")
     return _SUFFIX.sub("", name).rstrip("_") or name
 
 
-def related_groups(readings: Sequence[Recording], by_subject: bool) -> np.ndarray:
-    """A group for each reading, which it shares with its copies and perhaps with its subjects' other readings."""
+def related_groups(recordings: Sequence[Recording], by_subject: bool) -> Int[np.ndarray, "recordings"]:
+    """Number the groups that a split must keep together: copies and, with `by_subject`, a subject's recordings."""
     # Imported late, because prediction never needs them.
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    first: dict[str, int] = {}
-    same = [(first.setdefault(name, index), index) for index, one in enumerate(readings) for name in one.subjects]
-    ends = np.array([*_copy_pairs(readings), *same * by_subject], int).reshape(-1, 2).T
-    return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(readings),) * 2), False)[1]
+    pairs = list(_pairs_of_copies(recordings))
+    if by_subject:
+        first_of: dict[str, int] = {}
+        for index, recording in enumerate(recordings):
+            pairs += [(first_of.setdefault(subject, index), index) for subject in recording.subjects]
+    ends = np.array(pairs, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(pairs)), tuple(ends)), (len(recordings), len(recordings)))
+    return connected_components(graph, directed=False)[1]
 
 
-def _copy_pairs(readings: Sequence[Recording]) -> Iterator[tuple[int, int]]:
-    """Indices of files with one `stem`, or with nearly the same values."""
-    first: dict[str, int] = {}
-    shapes = defaultdict(list)
-    for index, reading in enumerate(readings):
-        if first.setdefault(stem(reading.name), index) != index:
-            yield first[stem(reading.name)], index
-        values = next(iter(reading.values.values()))
-        shapes[values.shape].append((index, values[:: -(-len(values) // 64)]))
-    for alike in shapes.values():
-        alike.sort(key=lambda one: np.nan_to_num(nanmedian(one[1])))
-        for place, (index, sample) in enumerate(alike[:-1]):
-            movement = nanmean(np.abs(sample - nanmean(sample, 0)))
-            for other, compared in alike[place + 1 : place + 1 + _NEIGHBOURS]:
+def _pairs_of_copies(recordings: Sequence[Recording]) -> Iterator[tuple[int, int]]:
+    """Yield the indices of files with one `stem`, or with nearly the same values."""
+    first_of: dict[str, int] = {}
+    samples_by_shape = defaultdict(list)
+    for index, recording in enumerate(recordings):
+        yield first_of.setdefault(stem(recording.name), index), index
+        values = next(iter(recording.values.values()))
+        samples_by_shape[values.shape].append((index, values[:: math.ceil(len(values) / 64)]))
+    for samples in samples_by_shape.values():
+        # Copies have nearly one median, so only neighbours in this order need comparing.
+        samples.sort(key=lambda item: np.nan_to_num(nanmedian(item[1])))
+        for rank, (index, sample) in enumerate(samples[:-1], 1):
+            tolerance = _COPY_TOLERANCE * nanmean(np.abs(sample - nanmean(sample, 0)))
+            for other_index, other_sample in samples[rank : rank + _COMPARED_NEIGHBOURS]:
                 # The median forgives a filter's corrections, and the mean is not fooled by a shared background.
-                gaps = np.abs(sample - compared)
-                if nanmedian(gaps) < _ALIKE * movement and nanmean(gaps) < 4 * _ALIKE * movement:
-                    yield index, other
+                gaps = np.abs(sample - other_sample)
+                if nanmedian(gaps) < tolerance and nanmean(gaps) < 4 * tolerance:
+                    yield index, other_index

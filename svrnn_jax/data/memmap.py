@@ -30,6 +30,7 @@ class Spiller:
         self._current: tuple[BinaryIO, mmap.mmap] | None = None
 
     def __call__(self, recording: Recording) -> Recording:
+        """Return the recording, with its values on disk if the memory allowed is used up."""
         return replace(recording, values={name: self._spill(values) for name, values in recording.values.items()})
 
     def _spill(self, array: np.ndarray) -> np.ndarray:

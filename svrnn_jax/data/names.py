@@ -87,7 +87,7 @@ def named_roots(joints: Sequence[str]) -> list[int]:
     return unsided + matching(joints, "hip$") + matching(joints, "shoulder$")
 
 
-def listed(names: Sequence[object], most: int = 6) -> str:
+def join_names(names: Sequence[object], most: int = 6) -> str:
     """Join up to `most` names into one line, for a message. A long name keeps its end, where a path says most."""
     texts = (" ".join(str(name).split()) for name in names[:most])
     shown = ", ".join(text if len(text) <= 120 else f"{text[:20]}...{text[-97:]}" for text in texts)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from msgspec import structs
 
 from svrnn_jax.data.footage import SKELETON, THUMBNAIL, Footage
 from svrnn_jax.data.rig import Rig
@@ -180,7 +181,6 @@ class Recording:
     annotations: tuple[Annotation, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should know of how it was read."""
-    conversion: np.ndarray | None = None
     footage: dict[str, Footage] = field(default_factory=dict)
     """For video: the pictures, by modality."""
     skeleton: "Recording | None" = None
@@ -292,13 +292,14 @@ class Recording:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Recordings, with the names of those that each fold tests on."""
+    """Recordings and their schema: a benchmark's, or those of a user's files."""
 
     title: str
     credit: str
     schema: Schema
     recordings: Sequence[Recording]
-    test_folds: Sequence[frozenset[str]]
+    test_folds: Sequence[frozenset[str]] = ()
+    """For a benchmark: the names of the recordings that each published fold tests on."""
     caveats: tuple[str, ...] = ()
     """What a reader of any score on this data has to know."""
     segments: Mapping[str, Sequence[Segment]] = field(default_factory=dict)
@@ -307,27 +308,45 @@ class Dataset:
     """For interactions, by name: the entity that starts it."""
     rig: Rig | None = None
     """For joint angles."""
+    confidence: float = MIN_CONFIDENCE
+    gaps: Gaps = "unlabelled"
+    """These two say how files were read. A model remembers them."""
+    slots: dict[str, int] | None = None
+    """Room for this many entities of each type. Subsets share it, so that their batches have one shape."""
+    is_untrimmed: bool = False
+    """Marks a subset of untrimmed recordings, whose stretches may each have one label and so look like clips."""
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording], levels: Sequence[Level]) -> Self:
+        """Gather recordings as they were read. Their skeleton is left for a preprocessor to infer."""
+        types = tuple(EntityType(name, values.shape[-1]) for name, values in recordings[0].values.items())
+        levels = [structs.replace(level, entity_type=level.entity_type and types[0].name) for level in levels]
+        return cls("", "", Schema(types, tuple(levels)), recordings)
+
+    def subset(self, recordings: Sequence[Recording]) -> Self:
+        """Keep only these recordings, such as the training side of a split."""
+        names, slots = {recording.name for recording in recordings}, entity_slots(self.schema, self.recordings)
+        segments = {name: actions for name, actions in self.segments.items() if name in names}
+        leaders = {name: leader for name, leader in self.leaders.items() if name in names}
+        kept = replace(self, recordings=recordings, test_folds=(), segments=segments, leaders=leaders)
+        return replace(kept, slots=self.slots or slots, is_untrimmed=not self.are_clips)
+
+    @property
+    def are_clips(self) -> bool:
+        """Whether every label holds for a whole recording."""
+        return not self.is_untrimmed and all(recording.is_clip for recording in self.recordings)
+
+
+def entity_slots(schema: Schema, recordings: Sequence[Recording]) -> dict[str, int]:
+    """Count the most entities of each type in any one recording, and at least one."""
+    names = [entity_type.name for entity_type in schema.types]
+    return {name: max(1, *(len(recording.entities.get(name, ())) for recording in recordings)) for name in names}
 
 
 def blend(before: np.ndarray, after: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """`share` of the way from one frame to the next. Where either lacks a value, the nearer one's is taken."""
+    """Interpolate `share` of the way between two frames. Where either lacks a value, the nearer one's counts."""
     between = before * (1 - share) + after * share
     return np.where(np.isnan(between), np.where(share < 0.5, before, after), between)
-
-
-def smooth(recording: Recording, window: int) -> Recording:
-    """Average each value with those of the `window - 1` frames before it. Missing values stay missing."""
-
-    def trailing_mean(values: np.ndarray) -> np.ndarray:
-        seen = np.isfinite(values)
-        clean = np.where(seen, values, 0)
-        total, count = clean.copy(), seen.astype(values.dtype)
-        for lag in range(1, window):
-            total[lag:] += clean[:-lag]
-            count[lag:] += seen[:-lag]
-        return np.divide(total, count, out=np.full_like(total, np.nan), where=seen)
-
-    return replace(recording, values={name: trailing_mean(values) for name, values in recording.values.items()})
 
 
 def usual_step(clock: np.ndarray) -> float:

@@ -7,6 +7,7 @@ from svrnn_jax.evaluation.settings import default_config, read_variants, type_co
 
 
 def mocap_config(name: str, variants: str) -> ConfigDict:
+    """Make the config of the data set `name`, for the recipe or the variant `paper`."""
     config = default_config()
     config.data.name = name
     config.evaluation.protocol = "motion"

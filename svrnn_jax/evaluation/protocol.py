@@ -1,17 +1,18 @@
-"""What every protocol is given for one fold, and what it gives back."""
+"""What an evaluation protocol is given for one fold, and what it gives back."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from svrnn_jax.config.schema import Evaluation
 from svrnn_jax.data.recording import Dataset
+from svrnn_jax.data.splits import Split
 from svrnn_jax.evaluation.metrics import Scores
-from svrnn_jax.evaluation.settings import Evaluation
-from svrnn_jax.evaluation.splits import Split
-from svrnn_jax.pipelines.tables import Tables
+from svrnn_jax.pipelines.predictor import Predictor
+from svrnn_jax.pipelines.timelines import Predictions
 
 
 class Trial(NamedTuple):
-    """A protocol is a module with `check(trial)`, which raises ValueError before any training if the fold could not
-    be scored, and `score(trial, predictor)`."""
+    """One fold to score."""
 
     settings: Evaluation
     dataset: Dataset
@@ -19,10 +20,24 @@ class Trial(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """Everything measured on one fold."""
+    """Everything measured of one predictor on one fold."""
 
     scores: Scores
-    baselines: dict[str, Scores]
-    tables: Tables
-    details: Any
+    predictions: Predictions | None = None
+    """For the test recordings, if the predictor recognises."""
+    references: Mapping[str, Scores] = {}
+    """Scores to show beside the model's that need no estimator, such as those of the model with a part left out."""
+    details: Any = None
     """What the protocol's part of the report draws."""
+
+
+class Protocol(NamedTuple):
+    """A way to score a predictor."""
+
+    score: Callable[[Trial, Predictor], Scored]
+    """It scores those of its tasks that the predictor can do."""
+    check: Callable[[Trial], None] = lambda trial: None
+    """Raises `ValueError`, before any training, if the fold could not be scored. The message follows "Fold 1"."""
+    baselines: tuple[str, ...] = ()
+    video_baselines: tuple[str, ...] = ("logistic_regression",)
+    """The `ESTIMATORS` that are always scored beside the model, on poses or sensors, and on video."""

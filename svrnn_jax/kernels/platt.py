@@ -17,6 +17,7 @@ class Sigmoids(NamedTuple):
     offsets: Float[np.ndarray, "classes"]
 
     def __call__(self, decisions: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
+        """Turn each class's decision values into probabilities."""
         return expit(-(self.slopes * decisions + self.offsets))
 
 

@@ -26,7 +26,6 @@ class _Initialiser(Model):
     key: PRNGKeyArray
 
     def apply(self, role: str, owner: str, *inputs: Any, method: str | None = None) -> Any:
-        """Initialise the network on these inputs, keep its weights, and return its outputs."""
         modules = networks(self.spec)
         key = jax.random.fold_in(self.key, list(modules).index((role, owner)))
         outputs, variables = modules[role, owner].init_with_output(key, *inputs, method=method)

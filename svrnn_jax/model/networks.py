@@ -48,6 +48,7 @@ class MLP(nn.Module):
 
     @nn.compact
     def __call__(self, hidden: Array, keep: Keep) -> Array:
+        """Apply the layers, with the dropout masks in `keep`."""
         for layer, width in enumerate(self.layers):
             hidden = dropout(self.activation(Dense(width)(hidden)), keep, layer)
         return Output(self.outputs)(hidden) if self.outputs else hidden
@@ -143,6 +144,7 @@ class LSTM(Cell):
 
     @nn.compact
     def __call__(self, carry: Carry, drive: Array) -> Carry:
+        """Take one step. `drive` holds the input's part of the four gates."""
         memory, output = carry
         write, forget, read, new = jnp.split(drive + Dense(4 * self.width, use_bias=False)(output), 4, axis=-1)
         memory = nn.sigmoid(forget + 1) * memory + nn.sigmoid(write) * jnp.tanh(new)
@@ -157,6 +159,7 @@ class Stack(nn.Module):
 
     @nn.compact
     def __call__(self, carries: Sequence[Carry], from_frame: Array, inputs: Array) -> tuple[Carry, ...]:
+        """Update each layer's carry, from the lowest up."""
         updated = []
         for layer, (width, carry) in enumerate(zip(self.layers, carries, strict=True)):
             drive = Dense(self.cell.gates * width, use_bias=layer > 0)(inputs)
@@ -173,6 +176,7 @@ class Projection(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Array) -> list[Array]:
+        """Give one projection of each width."""
         *boundaries, total = accumulate(self.widths)
         return jnp.split(Dense(total, use_bias=self.use_bias)(inputs), boundaries, axis=-1)
 
@@ -189,6 +193,7 @@ class LabelHead(nn.Module):
     def __call__(
         self, projections: Sequence[Array], present: Sequence[Bool[Array, "entities"]], keeps: Sequence[Keep]
     ) -> Float[Array, "entities parent_classes classes"]:
+        """Give the logits of each class, under each class of the parent."""
         parts = []
         for projection, mask, keep in zip(projections, present, keeps, strict=True):
             rows = projection[None]
@@ -208,6 +213,7 @@ class LatentHead(nn.Module):
 
     @nn.compact
     def __call__(self, projection: Array, labels: Sequence[Array], keep: Keep) -> Gaussian:
+        """Give the latent's Gaussian, under these labels."""
         if labels:
             projection += Dense(self.layers[0], use_bias=False)(jnp.concatenate(labels, axis=-1))
         hidden = dropout(self.activation(projection), keep, 0)
@@ -224,6 +230,7 @@ class Synthesiser(nn.Module):
 
     @nn.compact
     def __call__(self, carry: Carry, scene: Array, conditions: Array) -> tuple[Carry, Array, Array]:
+        """Take one step, and give the new carry and the revision of the generated frame."""
         # The few conditions get a layer of their own, so that at first they count as much as the scene's many values.
         hidden = self.activation(Dense(self.width)(scene) + Dense(self.width)(conditions))
         carry = self.cell(self.width)(carry, Dense(self.cell.gates * self.width)(jnp.hstack([hidden, conditions])))

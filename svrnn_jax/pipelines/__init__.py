@@ -1,1 +1,1 @@
-"""Fitting, predicting, saving and loading, from recordings to tables."""
+"""Trained models as a whole. Each is a `Predictor`: a preprocessor, weights and decoding, saved together."""

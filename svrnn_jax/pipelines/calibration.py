@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 from svrnn_jax.settings import Positive, Settings
 
 _TEMPERATURES = np.exp(np.linspace(-np.log(4), np.log(4), 57))
-_MOST_EXAMPLES = 20_000
+_MAX_EXAMPLES = 20_000
 
 
 class Calibration(Settings, frozen=True):
@@ -17,7 +17,7 @@ class Calibration(Settings, frozen=True):
 
 
 def tempered(probabilities: Float[np.ndarray, "*batch classes"], temperature: float) -> np.ndarray:
-    """The likeliest class stays the same."""
+    """Flatten (above 1) or sharpen (below 1) probabilities. The likeliest class stays the same."""
     powers = probabilities ** (1 / temperature)
     return powers / powers.sum(axis=-1, keepdims=True)
 
@@ -25,13 +25,14 @@ def tempered(probabilities: Float[np.ndarray, "*batch classes"], temperature: fl
 def fit_temperature(
     probabilities: Float[np.ndarray, "examples classes"], truth: Int[np.ndarray, "examples"], independent: int
 ) -> float:
-    """The one with the least cross-entropy.
+    """Find the temperature with the least cross-entropy.
 
     The examples stand for `independent` cases, such as bouts. One more is taken to be wrong, so that a few right
     answers do not make the model certain.
     """
-    every = len(truth) // _MOST_EXAMPLES + 1
-    probabilities, truth, doubt = probabilities[::every].astype(float), truth[::every], 1 / (independent + 1)
+    interval = len(truth) // _MAX_EXAMPLES + 1
+    probabilities, truth = probabilities[::interval].astype(float), truth[::interval]
+    doubt = 1 / (independent + 1)
 
     def loss(temperature: float) -> float:
         logs = np.log(tempered(probabilities, temperature) + 1e-30)

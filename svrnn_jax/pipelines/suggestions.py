@@ -1,32 +1,32 @@
 """The unlabelled stretches that are most worth labelling: uncertain, typical of many, and unlike each other."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
-from svrnn_jax.data.batching import entity_slots
-from svrnn_jax.data.recording import UNKNOWN
+from svrnn_jax.data.recording import UNKNOWN, entity_slots
 from svrnn_jax.data.segments import runs
 from svrnn_jax.pipelines.calibration import tempered
 from svrnn_jax.pipelines.neighbours import describe_motion
-from svrnn_jax.pipelines.saved import AnyModel
-from svrnn_jax.pipelines.skeleton import Predictor
+from svrnn_jax.pipelines.predictor import Predictor
 from svrnn_jax.pipelines.timelines import Timeline
-from svrnn_jax.preprocess.preprocessor import as_pieces
+from svrnn_jax.preprocess.preprocessor import Preprocessor
 from svrnn_jax.tasks.recognise import clip_belief
 
-MOST_CANDIDATES = 3000
-_LEAST_WEIGHT = 0.05
+MAX_CANDIDATES = 3000
+_MIN_WEIGHT = 0.05
 """A model with few labels is often sure and wrong, so no stretch counts for nothing."""
 
 
 class Stretch(NamedTuple):
-    line: Timeline
+    """Some rows of a timeline, with one belief about them all."""
+
+    timeline: Timeline
     rows: slice
-    """Of the timeline."""
     belief: Float[np.ndarray, "classes"]
     is_labelled: bool
 
@@ -37,70 +37,73 @@ class Stretch(NamedTuple):
         return float(1 - first + second)
 
 
-def most_useful(model: AnyModel, lines: Sequence[Timeline], count: int) -> list[Stretch]:
-    """Best first. Each most shortens the distance from the doubtful stretches to the nearest one with a label."""
-    every = [stretch for line in lines for stretch in _stretches(model, line)]
-    known = [one for one in every if one.is_labelled]
-    # An individual that never has a label, where others do, is not the one being studied.
-    studied = {(one.line.level.name, one.line.entity) for one in known}
-    begun = {level for level, _ in studied}
-    wanted = (
-        one for one in every if one.line.level.name not in begun or (one.line.level.name, one.line.entity) in studied
-    )
-    free = sorted((one for one in wanted if not one.is_labelled), key=lambda one: -one.doubt)[:MOST_CANDIDATES]
-    if not free:
+def most_useful(predictor: Predictor, timelines: Sequence[Timeline], count: int) -> list[Stretch]:
+    """Choose up to `count` unlabelled stretches, best first.
+
+    Each is the one that most shortens the distance from the doubtful stretches to their nearest labelled one.
+    """
+    stretches = [stretch for timeline in timelines for stretch in _stretches(predictor.step_preprocessor, timeline)]
+    labelled = [stretch for stretch in stretches if stretch.is_labelled]
+    studied = {(stretch.timeline.level.name, stretch.timeline.entity) for stretch in labelled}
+    studied_levels = {level for level, _ in studied}
+
+    def is_candidate(stretch: Stretch) -> bool:
+        # An individual that never has a label, where others do, is not the one being studied.
+        level, entity = stretch.timeline.level.name, stretch.timeline.entity
+        return not stretch.is_labelled and (level not in studied_levels or (level, entity) in studied)
+
+    candidates = sorted(filter(is_candidate, stretches), key=lambda stretch: -stretch.doubt)[:MAX_CANDIDATES]
+    if not candidates:
         return []
-    pool = [*free, *known[:: len(known) // MOST_CANDIDATES + 1]]
-    apart = sum(_relative(cdist(view[: len(free)], view, "sqeuclidean")) for view in _views(model, pool))
-    levels = np.array([one.line.level.name for one in pool])
-    far = 2 * np.mean(apart)
-    apart = np.where(levels[: len(free), None] == levels, apart, far).astype(np.float32)
-    nearest, between = apart[:, len(free) :].min(axis=1, initial=far), apart[:, : len(free)]
-    weights = np.array([_LEAST_WEIGHT + one.doubt for one in free], np.float32)
+    size, pool = len(candidates), [*candidates, *labelled[:: len(labelled) // MAX_CANDIDATES + 1]]
+    distances = np.zeros((size, len(pool)))
+    for features in _descriptions(predictor, pool):
+        squares = cdist(features[:size], features, "sqeuclidean")
+        distances += squares / (squares.mean() or 1)
+    levels, far = np.array([stretch.timeline.level.name for stretch in pool]), 2 * distances.mean()
+    distances = np.where(levels[:size, None] == levels, distances, far).astype(np.float32)
+    to_nearest_label, between = distances[:, size:].min(axis=1, initial=far), distances[:, :size]
+    weights = np.array([_MIN_WEIGHT + stretch.doubt for stretch in candidates], np.float32)
     chosen: list[int] = []
-    for _ in range(min(count, len(free))):
-        gains = weights @ np.maximum(nearest[:, None] - between, 0)
+    for _ in range(min(count, size)):
+        gains = weights @ np.maximum(to_nearest_label[:, None] - between, 0)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        nearest = np.minimum(nearest, between[:, chosen[-1]])
-    return [free[index] for index in chosen]
+        to_nearest_label = np.minimum(to_nearest_label, between[:, chosen[-1]])
+    return [candidates[index] for index in chosen]
 
 
-def _stretches(model: AnyModel, line: Timeline) -> Iterator[Stretch]:
-    """Whole clips; or labelled bouts, and the model's own segments cut to about a bout's length."""
-    recording = line.recording
-    labels = recording.labels.get(line.level.name, np.full((len(recording), line.slot + 1), UNKNOWN))[
-        line.rows, line.slot
-    ]
-    teacher = model if isinstance(model, Predictor) else model.svrnns[0] if model.components else None
-    if teacher is None or not teacher.expects.bout:
-        yield Stretch(line, slice(0, len(labels)), line.clip, bool((labels != UNKNOWN).any()))
+def _stretches(preprocessor: Preprocessor, timeline: Timeline) -> Iterator[Stretch]:
+    """Yield a whole clip; or labelled bouts, and the model's own segments cut to about a bout's length."""
+    known = timeline.recording.labels.get(timeline.level.name)
+    labels = np.full(len(timeline.rows), UNKNOWN) if known is None else known[timeline.rows, timeline.slot]
+    if not preprocessor.bout:
+        yield Stretch(timeline, slice(0, len(labels)), timeline.clip, bool((labels != UNKNOWN).any()))
         return
-    ticks = teacher.expects.clock.ticks(recording)[line.rows]  # type: ignore[arg-type]
-    segment = np.searchsorted(line.edges, np.arange(len(labels)), "right")
-    for run in runs(np.where(labels == UNKNOWN, segment + len(line.level.classes), labels)):
-        bouts = (ticks[run.stop - 1] - ticks[run.start] + 1) / teacher.expects.bout
-        edges = np.linspace(run.start, run.stop, 1 + min(max(round(bouts), 1), run.length)).round().astype(int)
-        for start, stop in zip(edges[:-1], edges[1:], strict=True) if bouts > 0.3 else ():
-            yield Stretch(line, slice(start, stop), clip_belief(line.current[start:stop]), labels[start] != UNKNOWN)
+    ticks = preprocessor.clock.ticks(timeline.recording)[timeline.rows]
+    # Each of the model's segments gets a number that no class has.
+    segments = len(timeline.level.classes) + np.searchsorted(timeline.edges, np.arange(len(labels)), "right")
+    for run in runs(np.where(labels == UNKNOWN, segments, labels)):
+        bouts = (ticks[run.stop - 1] - ticks[run.start] + 1) / preprocessor.bout
+        if bouts > 0.3:
+            edges = np.linspace(run.start, run.stop, 1 + min(max(round(bouts), 1), run.length)).round().astype(int)
+            for start, stop in pairwise(edges):
+                belief = clip_belief(timeline.current[start:stop])
+                yield Stretch(timeline, slice(start, stop), belief, labels[start] != UNKNOWN)
 
 
-def _views(model: AnyModel, pool: Sequence[Stretch]) -> Iterator[Float[np.ndarray, "stretches values"]]:
-    """What the model makes of each stretch, and for poses how it moves."""
-    beliefs = np.zeros((len(pool), max(len(one.belief) for one in pool)))
-    for row, one in zip(beliefs, pool, strict=True):
-        row[: len(one.belief)] = np.sqrt(tempered(one.belief, 2))
+def _descriptions(predictor: Predictor, pool: Sequence[Stretch]) -> Iterator[Float[np.ndarray, "stretches values"]]:
+    """Yield what the model makes of each stretch, and for poses and sensors how it moves."""
+    beliefs = np.zeros((len(pool), max(len(stretch.belief) for stretch in pool)))
+    for row, stretch in zip(beliefs, pool, strict=True):
+        row[: len(stretch.belief)] = np.sqrt(tempered(stretch.belief, 2))
     yield beliefs
-    if isinstance(model, Predictor):
-        schema = model.model.spec.schema
-        cuts = (one.line.recording[one.line.rows[one.rows]] for one in pool)
-        steps = [as_pieces(model.expects, schema, cut)[0].recording for cut in cuts]  # type: ignore[arg-type]
-        slots = entity_slots(schema, steps)
-        # In either order of the entities.
-        motions = np.array([[describe_motion(schema, one, slots, order) for order in (1, -1)] for one in steps])
+    preprocessor, schema = predictor.file_preprocessor, predictor.schema
+    if not preprocessor.modalities:
+        cuts = (stretch.timeline.recording[stretch.timeline.rows[stretch.rows]] for stretch in pool)
+        clips = [preprocessor.to_steps(cut, schema)[0].recording for cut in cuts]
+        slots = entity_slots(schema, clips)
+        # The same in either order of the entities.
+        motions = np.array([[describe_motion(schema, clip, slots, order) for order in (1, -1)] for clip in clips])
         motions = np.hstack([motions.max(axis=1), motions.min(axis=1)])
-        yield motions / (motions.std(axis=0) + 1e-9) if model.expects.columns else motions
-
-
-def _relative(distances: np.ndarray) -> np.ndarray:
-    return distances / (distances.mean() or 1)
+        yield motions / (motions.std(axis=0) + 1e-9) if preprocessor.columns else motions

@@ -11,40 +11,36 @@ import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-from svrnn_jax.data.recording import Recording, usual_step
-from svrnn_jax.pipelines.skeleton import Predictor
-from svrnn_jax.pipelines.timelines import Timeline, timelines
+from svrnn_jax.data.recording import usual_step
+from svrnn_jax.pipelines.timelines import Timeline
 from svrnn_jax.storage import replacing
-from svrnn_jax.tasks.recognise import Beliefs
 
-Columns = dict[str, Any]
+type Columns = dict[str, Any]
 """Arrays of one length, and single values that hold for all of their rows."""
 
 
 class Tables(NamedTuple):
+    """The result tables. docs/reference.md lists their columns."""
+
     frames: pd.DataFrame
     segments: pd.DataFrame
     clips: pd.DataFrame
     summary: pd.DataFrame
 
 
-def make_tables(predictor: Predictor, recordings: Sequence[Recording], beliefs: Sequence[Beliefs]) -> Tables:
-    settings = (predictor.levels, predictor.pipeline, predictor.calibration)
-    return as_tables([line for pair in zip(recordings, beliefs, strict=True) for line in timelines(*settings, *pair)])
-
-
-def as_tables(lines: Sequence[Timeline]) -> Tables:
-    """Columns in seconds are there if any recording has times."""
-    return Tables(*(_joined([part(line) for line in lines]) for part in (_frames, _segments, _clips, _summary)))
+def as_tables(timelines: Sequence[Timeline]) -> Tables:
+    """Make the four tables. Columns in seconds are there if any recording has times."""
+    return Tables._make(_joined(list(map(part, timelines))) for part in (_frames, _segments, _clips, _summary))
 
 
 def write_tables(tables: Tables, folder: Path) -> None:
+    """Write each table as a CSV file of its name."""
     for name, table in tables._asdict().items():
         write_csv(table, folder / f"{name}.csv")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """With Arrow, which is ten times as fast as pandas. It quotes all text or none, so the header is written apart."""
+    """Write a table with Arrow, which is ten times as fast as pandas."""
     columns, quoted = {}, False
     for name, column in table.items():
         if pd.api.types.is_numeric_dtype(column):
@@ -53,6 +49,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
             codes, words = pd.factorize(column.fillna(""))
             columns[name] = pyarrow.array([_as_text(word) for word in words], pyarrow.string()).take(codes)
             quoted |= any(set(word) & set(',"\r\n') for word in words)
+    # Arrow quotes all text or none, so the header is written apart.
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(_as_text, table.columns))
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
@@ -61,45 +58,48 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(pyarrow.table(columns), file, options)
 
 
-def _frames(line: Timeline) -> Columns:
-    classes, times = np.array(line.level.classes, object), line.recording.times
+def _frames(timeline: Timeline) -> Columns:
+    classes, times = np.array(timeline.level.classes, object), timeline.recording.times
     return {
-        "recording": line.recording.name,
-        "frame": line.recording.frames[line.rows],
-        **_holder(line),
-        **_best(classes, line.current),
-        **{f"next_{column}": values for column, values in _best(classes, line.following).items()},
-        "steady_label": classes[line.live],
-        **({} if times is None else {"time": times[line.rows]}),
-        **_each(line, line.current),
+        "recording": timeline.recording.name,
+        "frame": timeline.recording.frames[timeline.rows],
+        **_holder(timeline),
+        **_likeliest(classes, timeline.current),
+        **{f"next_{column}": values for column, values in _likeliest(classes, timeline.following).items()},
+        "steady_label": classes[timeline.live],
+        **({} if times is None else {"time": times[timeline.rows]}),
+        **_all_classes(timeline, timeline.current),
     }
 
 
-def _segments(line: Timeline) -> Columns:
-    edges, recording = line.edges, line.recording
-    first, last = line.rows[edges[:-1]], line.rows[edges[1:] - 1]
-    columns = _holder(line) | {
+def _segments(timeline: Timeline) -> Columns:
+    edges, recording = timeline.edges, timeline.recording
+    first, last = timeline.rows[edges[:-1]], timeline.rows[edges[1:] - 1]
+    columns = _holder(timeline) | {
         "start": recording.frames[first],
         "end": recording.frames[last],
-        "label": np.array(line.level.classes, object)[line.settled[edges[:-1]]],
-        "probability": np.add.reduceat(line.current[np.arange(edges[-1]), line.settled], edges[:-1]) / np.diff(edges),
+        "label": np.array(timeline.level.classes, object)[timeline.settled[edges[:-1]]],
+        "probability": np.add.reduceat(timeline.current[np.arange(edges[-1]), timeline.settled], edges[:-1])
+        / np.diff(edges),
     }
     if recording.times is not None:
-        columns |= {
-            "start_time": recording.times[first],
-            "end_time": recording.times[last] + usual_step(recording.times),
-        }
+        columns["start_time"] = recording.times[first]
+        columns["end_time"] = recording.times[last] + usual_step(recording.times)
     return columns
 
 
-def _clips(line: Timeline) -> Columns:
-    return _holder(line) | _best(np.array(line.level.classes, object), line.clip[None]) | _each(line, line.clip[None])
+def _clips(timeline: Timeline) -> Columns:
+    return (
+        _holder(timeline)
+        | _likeliest(np.array(timeline.level.classes, object), timeline.clip[None])
+        | _all_classes(timeline, timeline.clip[None])
+    )
 
 
-def _summary(line: Timeline) -> Columns:
-    """A row for each class. Latency runs from the recording's first frame to the first bout, if there is one."""
-    labels, starts, stops = np.array(line.segments).T
-    count, recording = len(line.level.classes), line.recording
+def _summary(timeline: Timeline) -> Columns:
+    """Give a row for each class. Latency runs from the recording's first frame to the first bout, if there is one."""
+    labels, starts, stops = np.array(timeline.segments).T
+    count, recording = len(timeline.level.classes), timeline.recording
 
     def totals(clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         latency = np.full(count, np.nan)
@@ -107,27 +107,24 @@ def _summary(line: Timeline) -> Columns:
         return np.bincount(labels, clock[stops - 1] - clock[starts] + usual_step(clock), count), latency
 
     frames, latency = totals(recording.frames)
-    columns = _holder(line) | {"label": np.array(line.level.classes, object), "frames": frames.round().astype(int)}
-    columns |= {
-        "share": frames / frames.sum(),
-        "bouts": np.bincount(labels, minlength=count),
-        "latency_frames": latency,
-    }
+    columns = _holder(timeline) | {"label": np.array(timeline.level.classes, object)}
+    columns |= {"frames": frames.round().astype(int), "share": frames / frames.sum()}
+    columns |= {"bouts": np.bincount(labels, minlength=count), "latency_frames": latency}
     if recording.times is not None:
         columns["seconds"], columns["latency_seconds"] = totals(recording.times)
     return columns
 
 
-def _holder(line: Timeline) -> Columns:
-    return {"recording": line.recording.name, "entity": line.entity, "level": line.level.name}
+def _holder(timeline: Timeline) -> Columns:
+    return {"recording": timeline.recording.name, "entity": timeline.entity, "level": timeline.level.name}
 
 
-def _best(classes: np.ndarray, probabilities: np.ndarray) -> Columns:
+def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> Columns:
     return {"label": classes[probabilities.argmax(axis=-1)], "probability": probabilities.max(axis=-1)}
 
 
-def _each(line: Timeline, probabilities: np.ndarray) -> Columns:
-    return {f"probability_{name}": probabilities[:, index] for index, name in enumerate(line.level.classes)}
+def _all_classes(timeline: Timeline, probabilities: np.ndarray) -> Columns:
+    return {f"probability_{name}": probabilities[:, index] for index, name in enumerate(timeline.level.classes)}
 
 
 def _joined(parts: Sequence[Columns]) -> pd.DataFrame:

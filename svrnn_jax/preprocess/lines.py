@@ -12,7 +12,7 @@ from svrnn_jax.data.io.poses import mediapipe
 from svrnn_jax.data.io.poses.assemble import LARGEST, Detections, unfilled, unsure
 from svrnn_jax.data.io.poses.columns import layout
 from svrnn_jax.errors import UserError
-from svrnn_jax.preprocess.preprocessor import Intake
+from svrnn_jax.preprocess.preprocessor import Preprocessor
 
 
 class Line(NamedTuple):
@@ -43,23 +43,19 @@ class _Plan(NamedTuple):
     columns: np.ndarray
 
 
-def line_reader(intake: Intake, axes: int) -> Callable[[Mapping[str, Any]], Line]:
+def line_reader(preprocessor: Preprocessor) -> Callable[[Mapping[str, Any]], Line]:
     """Make the function that parses each line of one stream. It remembers only MediaPipe's picture size.
 
     A line holds one entity's values, or several entities' by name under `entities`. Absent keys are missing values.
-
-    Args:
-        intake: The joints and columns that the model expects.
-        axes: The number of coordinates of the model's joints.
     """
-    plan_for = lru_cache(64)(partial(_plan, intake, axes))
-    is_centre = np.array([joint == intake.centred_on for joint in intake.joints], bool)
+    plan_for = lru_cache(64)(partial(_plan, preprocessor))
+    is_centre = np.array([joint == preprocessor.centred_on for joint in preprocessor.joints], bool)
     picture_size: list[float] = []
 
     def read_entity(fields: Mapping[str, Any]) -> np.ndarray:
         plan = plan_for(tuple(fields))
         numbers = _numbers(fields, plan.keys)
-        if not intake.joints:
+        if not preprocessor.joints:
             return numbers[plan.columns]
         points = numbers[plan.points][None]
         if len(plan.joints) > len(mediapipe.POSE):
@@ -74,7 +70,7 @@ def line_reader(intake: Intake, axes: int) -> Callable[[Mapping[str, Any]], Line
         # Trackers write a lost joint as zeros, but the joint that poses are centred on really is there.
         missing |= zero if zero.all() else zero & ~is_centre
         if plan.confidences is not None:
-            missing |= unsure(numbers[plan.confidences][None], intake.confidence)[:, plan.model_joints]
+            missing |= unsure(numbers[plan.confidences][None], preprocessor.confidence)[:, plan.model_joints]
         points[missing] = np.nan
         return np.concatenate([points.ravel(), numbers[plan.columns]])
 
@@ -109,19 +105,19 @@ def _clock(line: Mapping[str, Any], key: str | None) -> float | None:
     return number
 
 
-def _plan(intake: Intake, axes: int, header: tuple[str, ...]) -> _Plan:
-    given = layout(header, "The line")
+def _plan(preprocessor: Preprocessor, header: tuple[str, ...]) -> _Plan:
+    given, axes = layout(header, "The line"), preprocessor.axes
     joints = mediapipe.renamed_joints(list(given.joints))
-    model_joints = names.positions(joints, intake.joints)
-    model_columns = names.positions(list(given.features), intake.columns)
+    model_joints = names.positions(joints, preprocessor.joints)
+    model_columns = names.positions(list(given.features), preprocessor.columns)
     given_names = [*joints, *(name for name in given.features if name != "entities")]
     if given_names and all(index is None for index in model_joints + model_columns):
-        expected = names.listed(intake.joints + intake.columns)
-        raise UserError(f"The model knows none of {names.listed(given_names)}. Give {expected}.")
-    if joints and intake.joints and (given_axes := len(next(iter(given.joints.values())))) != axes:
+        expected = names.join_names(preprocessor.joints + preprocessor.columns)
+        raise UserError(f"The model knows none of {names.join_names(given_names)}. Give {expected}.")
+    if joints and preprocessor.joints and (given_axes := len(next(iter(given.joints.values())))) != axes:
         raise UserError(f"The line is {given_axes}D, and the model was trained on {axes}D. Give joints of that kind.")
     columns = [-1 if index is None else list(given.features.values())[index] for index in model_columns]
-    points = [*(given.joints.values() if intake.joints else ()), [-1] * axes]
+    points = [*(given.joints.values() if preprocessor.joints else ()), [-1] * axes]
     confidences = [*(given.confidences.get(joint, -1) for joint in given.joints), -1]
     used = sorted({*columns, *np.ravel(points).tolist(), *confidences} - {-1})
 
@@ -152,4 +148,4 @@ def _number(key: str, value: Any) -> float:
     try:
         return np.nan if value is None or value == "" else float(value)
     except (ValueError, TypeError, OverflowError) as error:
-        raise UserError(f'"{key}" is {names.listed([value])}, which is not a number. Give one, or null.') from error
+        raise UserError(f'"{key}" is {names.join_names([value])}, which is not a number. Give one, or null.') from error

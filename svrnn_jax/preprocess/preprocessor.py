@@ -1,13 +1,15 @@
-"""How readings become a model's recordings: which columns, which way up, in what unit and at what rate."""
+"""The preprocessor: which columns a model takes, which way up, in what unit and at what rate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float
 
-from svrnn_jax.data import names
+from svrnn_jax.data.footage import SKELETON
 from svrnn_jax.data.memmap import spill_to_disk
 from svrnn_jax.data.missing import nanmean, nanmedian
+from svrnn_jax.data.names import join_names, positions
 from svrnn_jax.data.recording import BODY, MIN_CONFIDENCE, SIGNALS, Gaps, Recording, Schema, Up
 from svrnn_jax.errors import UserError
 from svrnn_jax.preprocess.resampling import Clock, Piece, pieces
@@ -16,23 +18,30 @@ from svrnn_jax.settings import Count, Positive, Settings, Share, Size
 
 BODY_RADIUS = 0.5
 """Bodies are scaled to this `radius`, which is a person's in metres, so that one recipe serves every unit."""
-_SAME_SIZE, _SAME_LEVEL = 1.8, 30.0
+_SAME_SIZE, _SAME_MAGNITUDE = 1.8, 30.0
 """The largest ratios of bodies' sizes, and of plain features' magnitudes, that count as the same unit."""
-_FEWEST_TICKS = 0.1
+_MAX_STEPS_BETWEEN_FRAMES = 10
 
 
-class Intake(Settings, frozen=True):
-    """What a model expects of a file."""
+class Preprocessor(Settings, frozen=True):
+    """Turns raw recordings into a model's input. It is fitted on the training side, and saved with the model.
+
+    `conform` makes a recording like the training files, and `to_steps` makes the model's steps of that.
+    """
 
     joints: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+    modalities: tuple[str, ...] = ()
+    """For a model of video, which has no joints or columns."""
+    axes: Count = 0
+    """Of each joint: 2 or 3."""
     up: Up = "y"
     radius: Positive = BODY_RADIUS
     """Of a training body, in the files' unit."""
     scale: Positive = 1.0
     """From the files' unit to the model's."""
     any_size: bool = True
-    """Whether the features are the same for a body of any size."""
+    """Whether the features are the same for a body of any size, at any place."""
     always_upright: bool = True
     """Whether every training recording was. If not, one recording cannot show that an axis differs."""
     magnitudes: tuple[float, ...] = ()
@@ -49,154 +58,194 @@ class Intake(Settings, frozen=True):
     bout: Count = 0
     """The usual length of a labelled stretch in ticks, or 0 if whole clips were labelled."""
 
-    def turn(self, axes: int) -> np.ndarray:
-        """`points @ turn` are upright, and in the model's unit."""
-        return self.scale * upright(self.up, axes)
+    @property
+    def to_model_axes(self) -> Float[np.ndarray, "axes axes"]:
+        """`points @ to_model_axes` are upright, and in the model's unit."""
+        return self.scale * upright(self.up, self.axes)
 
-    def takes(self, name: str) -> bool:
-        return names.parse(name) in map(names.parse, self.joints + self.columns)
+    def conform(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """Give recordings the joints, unit and vertical of the training files, or raise the reason why they cannot."""
+        if self.modalities:
+            return [self._select_modalities(recording) for recording in recordings]
+        selected = spill_to_disk(map(self._select_columns, recordings))
+        for recording in selected:
+            self._check_rate(recording)
+            self._check_magnitudes(recording)
+        if not self.joints:
+            return selected
+        self._check_vertical([recording for recording in selected if recording.declared_up is None])
+        return spill_to_disk(map(self._convert, selected))
 
+    def assume_same_axes(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """Declare that recordings have the training files' vertical, as those of one data set do."""
+        up = self.up if self.joints else None
+        return [replace(recording, declared_up=recording.declared_up or up) for recording in recordings]
 
-def sample_poses(readings: Sequence[Recording], count: int = 2000) -> Poses:
-    """About `count` poses, evenly spread, of entities that are in view."""
-    every = max(sum(len(one) * len(one.entity_names) for one in readings) // count, 1) | 1
-    parts = []
-    for index, reading in enumerate(readings):
-        poses = reading.points.reshape(-1, *reading.points.shape[2:])
-        seen = np.flatnonzero(np.isfinite(poses[..., 0]).any(axis=-1))
-        parts.append(poses[seen[index % max(min(every, len(seen)), 1) :: every]])
-    return np.concatenate(parts).astype(float)
+    def to_steps(self, recording: Recording, schema: Schema) -> list[Piece]:
+        """Resample a conformed recording to the model's steps, units and entity types, in pieces between long gaps."""
+        arrays = dict(recording.values)
+        if self.joints:
+            points = recording.points - self.origin(recording.points)
+            arrays[BODY] = (points.reshape(-1, self.axes) @ self.to_model_axes).reshape(arrays[BODY].shape)
+        names = [entity_type.name for entity_type in schema.types]
+        values = {name: array.astype(np.float32) for name, array in zip(names, arrays.values(), strict=True)}
+        entities = dict.fromkeys(values, recording.entity_names)
+        unsampled = Recording(recording.name, recording.frames, values, entities, recording.labels, recording.subjects)
+        return pieces(self.clock, unsampled, self.clock.ticks(recording))
 
+    def training_steps(self, recordings: Sequence[Recording], schema: Schema) -> list[Recording]:
+        """Conform and resample the training recordings, leaving out the pieces in which nobody is seen."""
+        conformed = self.conform(self.assume_same_axes(recordings))
+        steps = (piece.recording for recording in conformed for piece in self.to_steps(recording, schema))
+        return spill_to_disk(recording for recording in steps if not recording.is_empty)
 
-def select(reading: Recording, joints: Sequence[str], columns: Sequence[str], wanted_by: str) -> Recording:
-    """Only these joints and plain features, in this order, matched by name."""
-    values, chosen = {}, {}
-    for kind, what, own, wanted in (
-        (BODY, "joints", reading.joints, joints),
-        (SIGNALS, "columns", reading.columns, columns),
-    ):
-        found = names.positions(own, wanted)
-        if lacking := [name for name, index in zip(wanted, found, strict=True) if index is None]:
-            others = [name for index, name in enumerate(own) if index not in found]
+    def restore(self, conformed: Recording, original: Recording) -> Recording:
+        """Undo `conform`: give generated frames the unit, axes, spelling and column order of `original`."""
+        if self.joints:
+            inverse = np.linalg.inv(self._conversion(self._select_columns(original)))
+            body = (conformed.points @ inverse).reshape(conformed.values[BODY].shape)
+            conformed = replace(conformed, values=conformed.values | {BODY: body}, declared_up=original.declared_up)
+        joints = [original.joints[index] for index in _sorted_positions(original.joints, self.joints)]
+        columns = [original.columns[index] for index in _sorted_positions(original.columns, self.columns)]
+        return select(conformed, joints, columns, "the model")
+
+    def origin(self, points: Float[np.ndarray, "*batch axes"]) -> Float[np.ndarray, "axes"]:
+        """Take the first point seen as the origin. Far from zero, as on a map, float32 would round the motion away."""
+        flat = points.reshape(-1, self.axes)
+        return np.nan_to_num(flat[np.isfinite(flat[:, 0]).argmax()]) if self.any_size else np.zeros(self.axes)
+
+    def unit_power(self, poses: Poses, place: str) -> int:
+        """Find the power of ten by which these poses' numbers are larger than the training files'."""
+        ratio = np.nan_to_num(radius(poses) / self.radius, nan=1.0)
+        power = round(np.log10(ratio))
+        if not self.any_size and abs(np.log(ratio / 10.0**power)) > np.log(_SAME_SIZE):
             raise UserError(
-                f"{reading.place} lacks {what} that {wanted_by} has: {names.listed(lacking)}. "
-                + (f"It has {names.listed(others)}. Rename those that are the same, or" if others else "Add them, or")
-                + f" train on files with these {what} alone."
+                f"{place}: bodies are {ratio:.3g} times the size of those that the model was trained on. "
+                "Convert the file to the unit of the training files."
             )
-        chosen[kind] = found
-        if wanted:
-            array = reading.points if kind == BODY else reading.signals
-            kept = array if found == list(range(len(own))) else array[:, :, np.array(found)]
-            values[kind] = kept.reshape(*array.shape[:2], -1)
-    order = {old: new for new, old in enumerate(chosen[BODY])}
-    bones = tuple((order[start], order[end]) for start, end in reading.bones if {start, end} <= order.keys())
-    entities = dict.fromkeys(values, reading.entity_names)
-    return replace(reading, values=values, entities=entities, joints=tuple(joints), columns=tuple(columns), bones=bones)
+        return power
 
-
-def fitted(intake: Intake, schema: Schema, readings: Sequence[Recording], up: Up | None = None) -> list[Recording]:
-    """The readings in the joints, unit and vertical that the model was trained on, or the reason why they cannot be.
-
-    `up` is the readings' vertical. Without it they have to show the same as the training files.
-    """
-    chosen = spill_to_disk(select(reading, intake.joints, intake.columns, "the model") for reading in readings)
-    for reading in chosen:
-        _check_rate(intake.clock, reading)
-        _check_magnitudes(intake, reading)
-    if not intake.joints:
-        return chosen
-    axes = schema.types[0].point_size
-    for reading in chosen:
-        if reading.points.shape[-1] != axes:
+    def _select_modalities(self, recording: Recording) -> Recording:
+        if not set(self.modalities) <= set(recording.modalities):
             raise UserError(
-                f"{reading.place} is {reading.points.shape[-1]}D, and the model was trained on {axes}D. "
+                f"{recording.place} gives {join_names(recording.modalities or ['poses'])}, and the model takes "
+                f"{join_names(self.modalities)}. Give each of those, in a folder of its name."
+            )
+        footage = {name: recording.footage[name] for name in self.modalities if name != SKELETON}
+        return replace(recording, footage=footage, skeleton=recording.skeleton if SKELETON in self.modalities else None)
+
+    def _select_columns(self, recording: Recording) -> Recording:
+        if recording.is_video and recording.skeleton is None:
+            raise UserError(f"{recording.place} is video, and the model was trained on poses or sensors. Give those.")
+        selected = select(recording.poses if recording.is_video else recording, self.joints, self.columns, "the model")
+        if (axes := selected.points.shape[-1]) != self.axes:
+            raise UserError(
+                f"{selected.place} is {axes}D, and the model was trained on {self.axes}D. "
                 "Train a model on recordings of this kind."
             )
-    if up is None:
-        _check_vertical(intake, chosen)
-    elif (up == "none") != (intake.up == "none") or (axes == 2 and "z" in up):
-        raise UserError(f"--up {up} does not fit a {axes}D model that was trained with --up {intake.up}. Leave it out.")
-    turn = upright(up or intake.up, axes) @ upright(intake.up, axes).T
-    return spill_to_disk(_converted(intake, reading, turn) for reading in chosen)
+        return selected
 
-
-def as_pieces(intake: Intake, schema: Schema, reading: Recording) -> list[Piece]:
-    """A `fitted` reading as the model's steps."""
-    values = dict(reading.values)
-    if intake.joints:
-        points, turn = reading.points - origin(intake, reading.points), intake.turn(reading.points.shape[-1])
-        values[BODY] = (points.reshape(-1, len(turn)) @ turn).reshape(values[BODY].shape)
-    own = zip(schema.types, (values[name] for name in (BODY, SIGNALS) if name in values), strict=True)
-    values = {kind.name: array.astype(np.float32) for kind, array in own}
-    entities = dict.fromkeys(values, reading.entity_names)
-    recording = Recording(reading.name, reading.frames, values, entities, reading.labels, reading.subjects)
-    return pieces(intake.clock, recording, intake.clock.ticks(reading))
-
-
-def origin(intake: Intake, points: np.ndarray) -> np.ndarray:
-    """The first point seen. Far from the origin, as in map coordinates, float32 would round the motion away."""
-    flat = points.reshape(-1, points.shape[-1])
-    return np.nan_to_num(flat[np.isfinite(flat[:, 0]).argmax()]) * intake.any_size
-
-
-def is_upright(joints: Sequence[str], reading: Recording, up: Up) -> bool:
-    poses = sample_poses([reading], 100)
-    return not radius(poses) > 0 or (reading.up or find_up(joints, poses)) == up
-
-
-def unit_power(intake: Intake, poses: Poses, place: str) -> int:
-    """The power of ten by which these poses' numbers are larger than the training files'."""
-    ratio = np.nan_to_num(radius(poses) / intake.radius, nan=1.0)
-    power = round(np.log10(ratio))
-    if not intake.any_size and abs(np.log(ratio / 10.0**power)) > np.log(_SAME_SIZE):
-        raise UserError(
-            f"{place}: bodies are {ratio:.3g} times the size of those that the model was trained on. "
-            "Convert the file to the unit of the training files."
-        )
-    return power
-
-
-def _converted(intake: Intake, reading: Recording, turn: np.ndarray) -> Recording:
-    power = unit_power(intake, sample_poses([reading], 200), reading.place)
-    if not power and (turn == np.eye(len(turn))).all():
-        return reading
-    notes = (f"Coordinates were multiplied by {10.0**-power:g}, to match the model's unit.",) * bool(power)
-    body = (reading.points @ turn / 10.0**power).reshape(reading.values[BODY].shape)
-    return replace(
-        reading, values=reading.values | {BODY: body}, notes=reading.notes + notes, conversion=turn / 10.0**power
-    )
-
-
-def _check_vertical(intake: Intake, readings: Sequence[Recording]) -> None:
-    if intake.up == "none" or not (intake.always_upright or len(readings) >= 5):
-        return
-    odd = [reading for reading in readings if not is_upright(intake.joints, reading, intake.up)]
-    if odd and (intake.always_upright or len(odd) == len(readings)):
-        found = odd[0].up or find_up(intake.joints, sample_poses(odd[:1], 100))
-        if found != "none":
+    def _conversion(self, recording: Recording) -> Float[np.ndarray, "axes axes"]:
+        """Find the matrix from a recording's unit and vertical to those of the training files."""
+        up = recording.declared_up or self.up
+        if (up == "none") != (self.up == "none") or (self.axes == 2 and "z" in up):
             raise UserError(
-                f"{odd[0].place} seems to have {found} up, and the model was trained with {intake.up} up. Pass "
-                f"--up={found} to rotate the files, or --up={intake.up} if the body is only lying down."
+                f"--up {up} does not fit a {self.axes}D model that was trained with --up {self.up}. Leave it out."
             )
+        power = self.unit_power(sample_poses([recording], 200), recording.place)
+        return upright(up, self.axes) @ upright(self.up, self.axes).T / 10.0**power
 
+    def _convert(self, recording: Recording) -> Recording:
+        conversion = self._conversion(recording)
+        values, notes = recording.values, recording.notes
+        if (conversion != np.eye(self.axes)).any():
+            values = values | {BODY: (recording.points @ conversion).reshape(values[BODY].shape)}
+        if (factor := np.abs(conversion).max()) != 1:
+            notes += (f"Coordinates were multiplied by {factor:g}, to match the model's unit.",)
+        return replace(recording, values=values, notes=notes, declared_up=self.up)
 
-def _check_magnitudes(intake: Intake, reading: Recording) -> None:
-    if intake.magnitudes:
-        found, usual = nanmean(np.abs(reading.signals), (0, 1)), np.array(intake.magnitudes)
-        both = (found > 0) & (usual > 0)
-        ratio = np.exp(nanmedian(np.log(found[both] / usual[both])))
+    def _check_vertical(self, recordings: Sequence[Recording]) -> None:
+        if self.up == "none" or not (self.always_upright or len(recordings) >= 5):
+            return
+        tilted = [(recording, up) for recording in recordings if (up := apparent_up(recording) or self.up) != self.up]
+        if tilted and (self.always_upright or len(tilted) == len(recordings)):
+            recording, up = tilted[0]
+            if up != "none":
+                raise UserError(
+                    f"{recording.place} seems to have {up} up, and the model was trained with {self.up} up. Pass "
+                    f"--up={up} to rotate the files, or --up={self.up} if the body is only lying down."
+                )
+
+    def _check_magnitudes(self, recording: Recording) -> None:
+        if not self.magnitudes:
+            return
+        magnitudes, trained = nanmean(np.abs(recording.signals), (0, 1)), np.array(self.magnitudes)
+        nonzero = (magnitudes > 0) & (trained > 0)
+        ratio = np.exp(nanmedian(np.log(magnitudes[nonzero] / trained[nonzero])))
         # A resting sensor may be far quieter than the training mean, but not louder.
-        if ratio > _SAME_LEVEL or ratio < 0.1 / _SAME_LEVEL:
+        if ratio > _SAME_MAGNITUDE or ratio < 0.1 / _SAME_MAGNITUDE:
             raise UserError(
-                f"{reading.place}: its values are about {ratio:.3g} times those that the model was trained on. "
+                f"{recording.place}: its values are about {ratio:.3g} times those that the model was trained on. "
                 "Convert the file to the units of the training files."
             )
 
+    def _check_rate(self, recording: Recording) -> None:
+        ticks_apart = nanmedian(np.diff(self.clock.ticks(recording)))
+        if ticks_apart > _MAX_STEPS_BETWEEN_FRAMES * self.clock.stride:
+            raise UserError(
+                f"{recording.place}: its frames are {ticks_apart:.3g} times as far apart as the model's. "
+                "Check that `time` is in seconds and `frame` counts frames, or give the right --fps."
+            )
 
-def _check_rate(clock: Clock, reading: Recording) -> None:
-    step = nanmedian(np.diff(clock.ticks(reading)))
-    if step * _FEWEST_TICKS > clock.stride:
+
+def sample_poses(recordings: Sequence[Recording], count: int = 2000) -> Poses:
+    """Take about `count` poses, evenly spread, of entities that are in view."""
+    total = sum(len(recording) * len(recording.entity_names) for recording in recordings)
+    # An odd interval, so that two entities take turns.
+    interval = max(total // count, 1) | 1
+    samples = []
+    for index, recording in enumerate(recordings):
+        poses = recording.points.reshape(-1, *recording.points.shape[2:])
+        seen = np.flatnonzero(np.isfinite(poses[..., 0]).any(axis=-1))
+        offset = index % max(min(interval, len(seen)), 1)
+        samples.append(poses[seen[offset::interval]])
+    return np.concatenate(samples).astype(float)
+
+
+def apparent_up(recording: Recording) -> Up | None:
+    """Find the vertical that a recording's format or poses show. None if no body is seen."""
+    poses = sample_poses([recording], 100)
+    return (recording.up or find_up(recording.joints, poses)) if radius(poses) > 0 else None
+
+
+def select(recording: Recording, joints: Sequence[str], columns: Sequence[str], wanted_by: str) -> Recording:
+    """Keep these joints and plain features, in this order, matched by name. `wanted_by` is for the message."""
+    joint_indices = _find(recording.place, "joints", recording.joints, joints, wanted_by)
+    column_indices = _find(recording.place, "columns", recording.columns, columns, wanted_by)
+    values = {}
+    for name, array, indices in ((BODY, recording.points, joint_indices), (SIGNALS, recording.signals, column_indices)):
+        if indices:
+            kept = array if indices == list(range(array.shape[2])) else array[:, :, indices]
+            values[name] = kept.reshape(*array.shape[:2], -1)
+    new_index = {old: new for new, old in enumerate(joint_indices)}
+    bones = tuple((new_index[a], new_index[b]) for a, b in recording.bones if a in new_index and b in new_index)
+    entities = dict.fromkeys(values, recording.entity_names)
+    return replace(
+        recording, values=values, entities=entities, joints=tuple(joints), columns=tuple(columns), bones=bones
+    )
+
+
+def _find(place: str, what: str, names: Sequence[str], wanted: Sequence[str], wanted_by: str) -> list[int]:
+    indices = positions(names, wanted)
+    if lacking := [name for name, index in zip(wanted, indices, strict=True) if index is None]:
+        others = [name for index, name in enumerate(names) if index not in indices]
+        remedy = f"It has {join_names(others)}. Rename those that are the same" if others else "Add them"
         raise UserError(
-            f"{reading.place}: its frames are {step:.3g} times as far apart as the model's. "
-            "Check that `time` is in seconds and `frame` counts frames, or give the right --fps."
+            f"{place} lacks {what} that {wanted_by} has: {join_names(lacking)}. "
+            f"{remedy}, or train on files with these {what} alone."
         )
+    return [index for index in indices if index is not None]
+
+
+def _sorted_positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    return sorted(index for index in positions(names, wanted) if index is not None)

@@ -33,7 +33,7 @@ class Clock(Settings, frozen=True):
         return (recording.frames - recording.frames[0]) / self.frame_step
 
 
-def between_steps(clock: Clock, last: np.ndarray, lag: float, future: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+def steps_to_frames(clock: Clock, last: np.ndarray, lag: float, future: np.ndarray, ahead: np.ndarray) -> np.ndarray:
     """Interpolate a forecast from the model's steps to a recording's frames.
 
     Args:

@@ -11,9 +11,9 @@ from svrnn_jax.data.segments import Segment, runs
 from svrnn_jax.report.blocks import Band, Chart, Section
 
 if TYPE_CHECKING:  # `inspect` needs no JAX.
-    from svrnn_jax.pipelines.timelines import Timeline
+    from svrnn_jax.pipelines.timelines import Predictions, Timeline
 
-MOST_RECORDINGS = 300
+MAX_RECORDINGS = 300
 _COLUMNS, _ALL_COLUMNS = 1000, 150_000
 _PALETTE = (
     "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #bcbd22 #17becf #393b79 "
@@ -22,29 +22,35 @@ _PALETTE = (
 _TICKS = 5
 
 
-def timeline_sections(
-    levels: Sequence[Level], recordings: Sequence[Recording], lines: Sequence["Timeline"], title: str, text: str
+def prediction_sections(
+    levels: Sequence[Level], predictions: Sequence["Predictions"], title: str, text: str = ""
 ) -> list[Section]:
-    """For each level, each recording's labels if it has any, above the model's steady label."""
-    found = defaultdict(list)
-    for line in lines:
-        found[id(line.recording), line.level.name].append(line)
-    shown = recordings[:MOST_RECORDINGS]
+    """Draw the `timeline_sections` of some predictions. There are none without any."""
+    recordings = [pair for part in predictions for pair in zip(part.recordings, part.timelines, strict=True)]
+    text += " The model's band is its steady label. White is where there is no label, or nobody in view."
+    return timeline_sections(levels, recordings, title, text.strip()) if recordings else []
+
+
+def timeline_sections(
+    levels: Sequence[Level], recordings: Sequence[tuple[Recording, Sequence["Timeline"]]], title: str, text: str
+) -> list[Section]:
+    """For each level, draw each recording's labels if it has any, above the steady label of its timelines."""
+    shown = recordings[:MAX_RECORDINGS]
     if len(shown) < len(recordings):
         text += f" These are the first {len(shown)} of {len(recordings)} recordings; the tables have all."
     sections = []
     for level in levels:
         legend = {name: _colour(index, name) for index, name in enumerate(level.classes)}
-        charts = [_chart(level, one, found[id(one), level.name], legend, len(shown) * len(levels)) for one in shown]
+        charts = [_chart(level, *pair, legend, len(shown) * len(levels)) for pair in shown]
         heading = f"{title}: {level.name}" if len(levels) > 1 else title
-        least = 280 if np.median([len(one) for one in shown]) < 150 else 1000
+        least = 280 if np.median([len(recording) for recording, _ in shown]) < 150 else 1000
         charts = [chart for chart in charts if chart.bands]
-        sections.append(Section(heading, text, least_width=least, charts=charts, legend=legend))
+        sections.append(Section(heading, text, min_width=least, charts=charts, legend=legend))
     return sections
 
 
 def _chart(
-    level: Level, recording: Recording, lines: Sequence["Timeline"], legend: dict[str, str], count: int
+    level: Level, recording: Recording, timelines: Sequence["Timeline"], legend: dict[str, str], count: int
 ) -> Chart:
     clock = recording.frames if recording.times is None else recording.times
     step = np.ptp(clock) / max(len(clock) - 1, 1) or 1
@@ -54,7 +60,7 @@ def _chart(
     def band(name: str, segments: Sequence[Segment]) -> Band:
         painted = np.full(columns, UNKNOWN)
         # Long segments first, so that a bout too short for a column of its own still shows.
-        for label, start, stop in sorted(segments, key=lambda one: -one.length):
+        for label, start, stop in sorted(segments, key=lambda segment: -segment.length):
             first = min(round(edges[start] * columns), columns - 1)
             painted[first : max(round(edges[stop] * columns), first + 1)] = label
         paths: dict[str, str] = defaultdict(str)
@@ -62,15 +68,19 @@ def _chart(
             paths[level.classes[run.label]] += f"M{run.start} 0h{run.length}v1h-{run.length}z"
         return Band(name, columns, [(label, legend[label], path) for label, path in paths.items()])
 
-    bands, by_slot = [], {line.slot: line for line in lines}
-    for slot, entity in enumerate(next(iter(recording.entities.values())) if level.entity_type else ("",)):
-        known = runs(recording.labels[level.name][:, slot]) if level.name in recording.labels else []
-        bands += [band(f"{entity} labels".strip(), known)] * bool(known)
-        bands += [band(f"{entity} model".strip(), by_slot[slot].segments)] if slot in by_slot else []
-    places = np.linspace(clock[0], clock[-1] + step * (recording.times is not None), _TICKS)
-    digits = int(recording.times is not None and np.ptp(clock) < 20)
-    ticks = [f"{place:.{digits}f}" for place in places]
-    ticks[-1] = f"frame {ticks[-1]}" if recording.times is None else f"{ticks[-1]} s"
+    bands, by_slot = [], {timeline.slot: timeline for timeline in timelines if timeline.level.name == level.name}
+    for slot, entity in enumerate(recording.entity_names if level.entity_type else ("",)):
+        if level.name in recording.labels and (labelled := runs(recording.labels[level.name][:, slot])):
+            bands.append(band(f"{entity} labels".strip(), labelled))
+        if slot in by_slot:
+            bands.append(band(f"{entity} model".strip(), by_slot[slot].segments))
+    if recording.times is None:
+        ticks = [f"{frame:.0f}" for frame in np.linspace(clock[0], clock[-1], _TICKS)]
+        ticks[-1] = f"frame {ticks[-1]}"
+    else:
+        digits = 1 if np.ptp(clock) < 20 else 0
+        ticks = [f"{time:.{digits}f}" for time in np.linspace(clock[0], clock[-1] + step, _TICKS)]
+        ticks[-1] += " s"
     return Chart(recording.name, bands, ticks)
 
 

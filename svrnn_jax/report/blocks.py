@@ -74,7 +74,7 @@ class Section(NamedTuple):
     table: Table | None = None
     pictures: Sequence[Picture] = ()
     animations: Sequence[Animation] = ()
-    least_width: int = 420
+    min_width: int = 420
     """The least width of a column of pictures or animations, in pixels."""
     charts: Sequence[Chart] = ()
     legend: Mapping[str, str] = {}

@@ -3,9 +3,11 @@
 import numpy as np
 
 from svrnn_jax.data.recording import BACKGROUND, UNKNOWN
-from svrnn_jax.evaluation.detection import PERCENTS, Timeline
+from svrnn_jax.evaluation.detection import PERCENTS
 from svrnn_jax.evaluation.experiment import Results
-from svrnn_jax.evaluation.metrics import LEAST_OVERLAP
+from svrnn_jax.evaluation.metrics import MIN_OVERLAP
+from svrnn_jax.evaluation.runner import Fold
+from svrnn_jax.pipelines.timelines import Timeline
 from svrnn_jax.report import plots, scores
 from svrnn_jax.report.blocks import Picture, Section
 
@@ -13,6 +15,7 @@ _CASES = {"f1": "with history", "shuffled_f1": "actions shuffled", "segmented_f1
 
 
 def headline(results: Results) -> list[Section]:
+    """Give the tables of the main scores."""
     return [
         Section(
             "Scores",
@@ -23,7 +26,7 @@ def headline(results: Results) -> list[Section]:
         ),
         Section(
             "Scores of detection",
-            f"A segment is right if it has an action's class and overlaps it by {LEAST_OVERLAP} of their union, and a "
+            f"A segment is right if it has an action's class and overlaps it by {MIN_OVERLAP} of their union, and a "
             "false alarm if it touches no action of its class. `noticed` is the share of actions that the live label "
             "names before they end, and the delay is over those. `no_patience` takes each frame's likeliest class.",
             scores.matching(results, "segment_f1|noticed|delay_seconds|false_alarms_per_minute|segments_per_action"),
@@ -32,9 +35,10 @@ def headline(results: Results) -> list[Section]:
 
 
 def sections(results: Results) -> list[Section]:
+    """Give the pictures and the detailed tables."""
     classes, mean = results.dataset.schema.levels[0].classes, results.metrics["mean"]
     actions = [name for name in classes if name != BACKGROUND]
-    confusion = plots.confusion(np.sum([fold.scored.details.confusion for fold in results.folds], axis=0), actions)
+    confusion = plots.confusion(np.sum([fold.scored.details for fold in results.folds], axis=0), actions)
     lines = {title: [mean[f"{case}_at_{percent}"] for percent in PERCENTS] for case, title in _CASES.items()}
     early = plots.lines(PERCENTS, lines, "share of the action seen, %", "macro F1", top=1.02)
     gaps = "" if BACKGROUND in classes else " The model has no label for the gaps, so they are left blank."
@@ -49,28 +53,30 @@ def sections(results: Results) -> list[Section]:
         Section(
             "Timelines",
             f"For each fold, the test recording with the median share of right frames.{gaps}",
-            pictures=[_timeline(results, fold.scored.details.timelines) for fold in results.folds],
-            least_width=900,
+            pictures=[_median_timeline(results, fold) for fold in results.folds],
+            min_width=900,
         ),
     ]
 
 
-def _timeline(results: Results, timelines: list[Timeline]) -> Picture:
-    schema = results.dataset.schema
+def _median_timeline(results: Results, fold: Fold) -> Picture:
+    schema, predictions = results.dataset.schema, fold.scored.predictions
+    assert schema.fps and predictions
     classes = schema.levels[0].classes
 
-    def rows(timeline: Timeline) -> dict[str, np.ndarray]:
-        truth = np.full(len(timeline.steady), classes.index(BACKGROUND) if BACKGROUND in classes else UNKNOWN)
-        for segment in timeline.truth:
+    def bands(timeline: Timeline) -> dict[str, np.ndarray]:
+        truth = np.full(len(timeline.recording), classes.index(BACKGROUND) if BACKGROUND in classes else UNKNOWN)
+        for segment in results.dataset.segments[timeline.recording.name]:
             truth[segment.span] = segment.label
-        found = {"each frame": timeline.likeliest, "segments": timeline.steady}
-        return {"truth": truth} | {title: np.where(truth == UNKNOWN, UNKNOWN, own) for title, own in found.items()}
+        found = {"each frame": timeline.current.argmax(axis=1), "segments": timeline.settled}
+        masked = {title: np.where(truth == UNKNOWN, UNKNOWN, timeline.at_all_frames(found[title])) for title in found}
+        return {"truth": truth} | masked
 
-    def right(timeline: Timeline) -> float:
-        truth, likeliest, _ = rows(timeline).values()
+    def share_right(timeline: Timeline) -> float:
+        truth, likeliest, _ = bands(timeline).values()
         return float(np.mean(truth == likeliest, where=truth != UNKNOWN))
 
-    median = sorted(timelines, key=right)[len(timelines) // 2]
-    assert schema.fps
-    caption = f"{median.recording}: {right(median):.0%} of the frames shown are right."
-    return Picture(plots.timeline(rows(median), classes, schema.fps), "Timeline", caption)
+    ranked = sorted((first for first, *_ in predictions.timelines), key=share_right)
+    median = ranked[len(ranked) // 2]
+    caption = f"{median.recording.name}: {share_right(median):.0%} of the frames shown are right."
+    return Picture(plots.timeline(bands(median), classes, schema.fps), "Timeline", caption)

@@ -9,6 +9,7 @@ from svrnn_jax.report.blocks import Picture, Section
 
 
 def headline(results: Results) -> list[Section]:
+    """Give the tables of the main scores."""
     return [
         Section(
             "Scores",
@@ -20,15 +21,16 @@ def headline(results: Results) -> list[Section]:
 
 
 def sections(results: Results) -> list[Section]:
-    evaluation, metrics = results.experiment.evaluation, results.metrics
+    """Give the pictures and the detailed tables."""
+    evaluation, metrics = results.config.evaluation, results.metrics
     steps, confusions, outlooks = range(1, evaluation.steps_ahead + 1), [], []
     for level in results.dataset.schema.levels:
         counts = np.sum([fold.scored.details[level.name] for fold in results.folds], axis=0)
         caption = f"`{level.name}`, by true and predicted label."
         confusions.append(Picture(plots.confusion(counts, level.classes), "Confusion matrix", caption))
-        if level.entity_type:
-            sources = {"SVRNN": metrics["mean"], "repeat_label": metrics["baselines"]["repeat_label"]}
-            lines = {name: [own[score_name(level.name, ahead)] for ahead in steps] for name, own in sources.items()}
+        if level.entity_type and results.predictor.can("anticipate"):
+            sources = {results.predictor.name: metrics["mean"], "repeat_label": metrics["baselines"]["repeat_label"]}
+            lines = {name: [f1[score_name(level.name, ahead)] for ahead in steps] for name, f1 in sources.items()}
             plot = plots.lines(steps, lines, "steps ahead", "macro F1", top=1.02)
             outlooks.append(Picture(plot, "F1 against the steps ahead", f"`{level.name}`"))
     return [

@@ -7,7 +7,7 @@ from svrnn_jax.data.recording import Skeleton
 from svrnn_jax.data.rig import Tree, forward_kinematics
 from svrnn_jax.evaluation.experiment import Results
 from svrnn_jax.evaluation.metrics import angle_error_name
-from svrnn_jax.evaluation.motion import Example
+from svrnn_jax.evaluation.motion import Window
 from svrnn_jax.report import plots, scores
 from svrnn_jax.report.animation import animate
 from svrnn_jax.report.blocks import Animation, Picture, Section
@@ -17,7 +17,8 @@ _SHOWN_PAST = 20
 
 
 def headline(results: Results) -> list[Section]:
-    seen = results.experiment.evaluation.observed_frames
+    """Give the tables of the main scores."""
+    seen = results.config.evaluation.observed_frames
     return [
         Section(
             "Scores",
@@ -29,16 +30,21 @@ def headline(results: Results) -> list[Section]:
 
 
 def sections(results: Results) -> list[Section]:
-    [fold], rig = results.folds, results.dataset.rig
-    examples, still = fold.scored.details
-    lines = {"SVRNN": np.mean([one.errors for one in examples], axis=0), "last_frame": still}
-    plot = plots.lines(range(1, len(still) + 1), lines, "forecast frame", "angle error")
-    horizons = " / ".join(map(str, results.experiment.evaluation.horizons))
+    """Give the pictures and the detailed tables."""
+    fold, rig = results.folds[0], results.dataset.rig
+    if not fold.scored.details:
+        return []
+    methods = {results.predictor.name: fold.scored} | fold.baselines
+    errors = {name: [window.errors for window in scored.details] for name, scored in methods.items() if scored.details}
+    lines = {name: np.mean(rows, axis=0) for name, rows in errors.items()}
+    plot = plots.lines(range(1, max(results.config.evaluation.horizons) + 1), lines, "forecast frame", "angle error")
+    horizons = " / ".join(map(str, results.config.evaluation.horizons))
     animations, lacking = [], " There are no animations, because the data's folder has no `skeleton.json`."
     if rig and rig.tree:
         for action in results.dataset.schema.levels[0].classes:
-            own = sorted((one for one in examples if one.action == action), key=lambda one: one.errors[-1])
-            animations += [_animated(results, rig.tree, own[len(own) // 2])] if own else []
+            if windows := [window for window in fold.scored.details if window.action == action]:
+                median = sorted(windows, key=lambda window: window.errors[-1])[len(windows) // 2]
+                animations.append(_animated(results, rig.tree, median))
     return [
         Section(
             "Each action",
@@ -54,8 +60,8 @@ def sections(results: Results) -> list[Section]:
     ]
 
 
-def _animated(results: Results, tree: Tree, example: Example) -> Animation:
-    past, fps = min(_SHOWN_PAST, results.experiment.evaluation.observed_frames), results.dataset.schema.fps
+def _animated(results: Results, tree: Tree, example: Window) -> Animation:
+    past, fps = min(_SHOWN_PAST, results.config.evaluation.observed_frames), results.dataset.schema.fps
     assert fps
     motions = {}
     for title, rows in {"truth": example.truth, "forecast": example.forecast}.items():

@@ -58,21 +58,23 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> str:
 
 
 @matplotlib.rc_context(_STYLE)
-def early_accuracy(shares: Sequence[int], folds: np.ndarray, svm: Mapping[int, float], classes: int) -> str:
+def early_accuracy(name: str, shares: Sequence[int], folds: np.ndarray, svm: Mapping[int, float], classes: int) -> str:
     """Plot accuracy against how much of each clip has been seen.
 
     Args:
+        name: The model's.
         shares: The percentages of a clip at which the model was scored.
         folds: The model's accuracy, folds × shares.
         svm: The baseline's accuracy, by percentage.
         classes: The number of classes, which gives the level of chance.
     """
     axes = Figure(figsize=(5, 4.4)).subplots()
-    axes.plot(shares, folds.mean(axis=0), color=MODEL_COLOUR, label="SVRNN")
+    axes.plot(shares, folds.mean(axis=0), color=MODEL_COLOUR, label=name)
     if len(folds) > 1:
         worst, best = folds.min(axis=0), folds.max(axis=0)
         axes.fill_between(shares, worst, best, color=MODEL_COLOUR, alpha=0.15, lw=0, label="range of folds")
-    axes.plot(list(svm), list(svm.values()), "o", color="#d9730d", label="SVM", clip_on=False)
+    if svm:
+        axes.plot(list(svm), list(svm.values()), "o", color="#d9730d", label="SVM", clip_on=False)
     axes.axhline(1 / classes, color="grey", linestyle=":", label="chance")
     axes.set(xlabel="share of the clip seen, %", ylabel="accuracy", xlim=(0, 100), ylim=(0, 1.02))
     axes.legend(loc="center right")

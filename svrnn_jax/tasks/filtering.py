@@ -20,7 +20,7 @@ from svrnn_jax.model.step import State, beliefs, initial_state, next_beliefs, sl
 from svrnn_jax.model.trees import at, join, select
 from svrnn_jax.settings import Count, Positive, Settings
 
-_MOST_ROWS, _MOST_ENTITIES = 16, 64
+_MAX_ROWS, _MAX_ENTITIES = 16, 64
 """The most recordings in a batch, and the most entities in all of them, so that crowds take no more memory."""
 _CHUNK, _LONG_CHUNK = 16, 256
 """Recordings run side by side in chunks of this many frames, so two compiled programs serve every length."""
@@ -93,8 +93,8 @@ def filter_batches(
     slots = entity_slots(model.spec.schema, recordings)
     order = np.argsort([len(recording) for recording in recordings], kind="stable")
     # The batch size is a power of two, so that few are compiled: rounded down for the entities, and up for the rest.
-    fitting = 1 << max((_MOST_ENTITIES // sum(slots.values())).bit_length() - 1, 0)
-    batch_size = min(_MOST_ROWS, fitting, 1 << (len(recordings) - 1).bit_length())
+    fitting = 1 << max((_MAX_ENTITIES // sum(slots.values())).bit_length() - 1, 0)
+    batch_size = min(_MAX_ROWS, fitting, 1 << (len(recordings) - 1).bit_length())
     shapes = _state_shapes(model.spec, tuple(slots.items()))
     for indices in np.split(order, range(batch_size, len(order), batch_size)):
         store = make_store(model.spec.schema, [recordings[index] for index in indices.tolist()], slots)

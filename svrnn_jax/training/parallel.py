@@ -1,12 +1,12 @@
-"""Training several models at once, under one progress bar."""
+"""Training several models side by side, under one progress bar."""
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import batched
-from typing import Any
+from typing import NamedTuple
 
 import jax
 from tqdm import tqdm
@@ -14,66 +14,77 @@ from tqdm import tqdm
 from svrnn_jax.errors import UserError
 from svrnn_jax.training.hosts import is_leader
 from svrnn_jax.training.lockstep import Lockstep
+from svrnn_jax.training.loop import Progress
 
-_AT_ONCE = "8"
+_DEFAULT_AT_ONCE = "8"
 
 
-class Team:
-    """Jobs that stop together, as soon as one fails or the user interrupts."""
+class Pool(NamedTuple):
+    """What the jobs of one `run_side_by_side` share."""
 
-    def __init__(self, bar: tqdm, at_once: int, lockstep: Lockstep | None) -> None:
-        self._bar, self._at_once, self._convoy, self._stop = bar, at_once, lockstep, threading.Event()
-        self._done: dict[Hashable, int] = {}
+    bar: tqdm
+    stopping: threading.Event
+    lockstep: Lockstep | None
 
-    def place(self, name: Hashable) -> dict[str, Any]:
-        """The keywords for one call of `fit`."""
+    def track(self, steps: int) -> Progress:
+        """Add a job of that many steps to the bar, and return its callback, which also stops it when another fails."""
+        with self.bar.get_lock():
+            self.bar.total += steps
+        reported = 0
 
-        def report(steps: int, loss: float) -> None:
-            self._done[name] = steps
-            self._bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
-            self._bar.update(sum(list(self._done.values())) - self._bar.n)
-            if self._stop.is_set():
+        def report(done: int, loss: float) -> None:
+            nonlocal reported
+            with self.bar.get_lock():
+                self.bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
+                self.bar.update(done - reported)
+            reported = done
+            if self.stopping.is_set():
                 raise KeyboardInterrupt
 
-        return {"progress": report, "lockstep": self._convoy}
-
-    def run[A, B](self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
-        # A lockstep's size is compiled in, so its jobs start in waves.
-        size = self._at_once if self._convoy else len(items)
-        return [result for wave in batched(items, size, strict=False) for result in self._wave(job, wave)]
-
-    def _wave[A, B](self, job: Callable[[A], B], items: Sequence[A]) -> list[B]:
-        with ThreadPoolExecutor(self._at_once) as pool:
-            futures = []
-            try:
-                if lockstep := self._convoy:
-                    lockstep.change_members(len(items))
-                for item in items:
-                    futures.append(pool.submit(job, item))
-                    if lockstep:
-                        futures[-1].add_done_callback(lambda _: lockstep.change_members(-1))
-                running = set(futures)
-                while running:
-                    # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
-                    finished, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
-                    for future in finished:
-                        future.result()
-            except BaseException:
-                self._stop.set()
-                if self._convoy:
-                    self._convoy.change_members(len(futures) - len(items))
-                pool.shutdown(cancel_futures=True)
-                raise
-        return [future.result() for future in futures]
+        return report
 
 
-@contextmanager
-def training_team(steps: int) -> Iterator[Team]:
-    """On one CPU device the jobs are threads, because one small scan cannot fill the cores. On an accelerator they are
-    a lockstep. Elsewhere they take turns, because collectives must not interleave."""
-    asked = os.environ.get("SVRNN_AT_ONCE", "").strip() or _AT_ONCE
+CURRENT_POOL: ContextVar[Pool | None] = ContextVar("pool", default=None)
+"""Set inside a job, so that an estimator's `fit` needs no argument for it."""
+
+
+def run_side_by_side[A, B](job: Callable[[A], B], items: Sequence[A], in_lockstep: bool | None = None) -> list[B]:
+    """Call `job` with each item, and stop all as soon as one fails or the user interrupts.
+
+    On one CPU device the jobs are threads, because one small scan cannot fill the cores. On an accelerator they also
+    share each update (`in_lockstep`). Elsewhere they take turns, because collectives must not interleave.
+    """
+    asked = os.environ.get("SVRNN_AT_ONCE", "").strip() or _DEFAULT_AT_ONCE
     if not asked.isdecimal() or not int(asked):
-        raise UserError(f"SVRNN_AT_ONCE is {asked}. Give how many models may train at once, such as {_AT_ONCE}.")
-    lockstep = Lockstep() if jax.default_backend() != "cpu" and jax.process_count() == 1 else None
-    with tqdm(desc="Training", total=steps, unit="step", mininterval=1, disable=not is_leader()) as bar:
-        yield Team(bar, int(asked) if lockstep or jax.device_count() == 1 else 1, lockstep)
+        raise UserError(f"SVRNN_AT_ONCE is {asked}. Give how many models may train at once, such as 8.")
+    if in_lockstep is None:
+        in_lockstep = jax.default_backend() != "cpu" and jax.process_count() == 1
+    threads = int(asked) if in_lockstep or jax.device_count() == 1 else 1
+    # The number of models in a shared update is compiled in, so those start in waves.
+    waves = batched(items, threads, strict=False) if in_lockstep else [items]
+    with tqdm(desc="Training", total=0, unit="step", mininterval=1, disable=not is_leader()) as bar:
+        pool = Pool(bar, threading.Event(), Lockstep() if in_lockstep else None)
+        return [result for wave in waves for result in _run_wave(pool, job, wave, threads)]
+
+
+def _run_wave[A, B](pool: Pool, job: Callable[[A], B], items: Sequence[A], threads: int) -> list[B]:
+    change_members = pool.lockstep.change_members if pool.lockstep else lambda count: None
+    futures = []
+    with ThreadPoolExecutor(threads, initializer=CURRENT_POOL.set, initargs=(pool,)) as executor:
+        try:
+            change_members(len(items))
+            for item in items:
+                futures.append(executor.submit(job, item))
+                futures[-1].add_done_callback(lambda _: change_members(-1))
+            running = set(futures)
+            while running:
+                # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+                finished, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+        except BaseException:
+            pool.stopping.set()
+            change_members(len(futures) - len(items))
+            executor.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]

@@ -27,6 +27,7 @@ class Whitening(NamedTuple):
     matrix: Float[Array, "dimensions inputs"]
 
     def __call__(self, data: Float[ArrayLike, "*batch inputs"]) -> Float[Array, "*batch dimensions"]:
+        """Centre and whiten the data."""
         return (jnp.asarray(data) - self.mean) @ self.matrix.T
 
 
@@ -38,6 +39,7 @@ class Isa(NamedTuple):
     """The paper's W, with its rows grouped by the subspace that pools them."""
 
     def __call__(self, data: Float[ArrayLike, "*batch inputs"]) -> Float[Array, "*batch subspaces"]:
+        """Give each subspace's pooled response."""
         return pooled(self.filters, self.whitening(data))
 
     @property
@@ -91,14 +93,14 @@ def fit_isa(
             f"ISA cannot fit {subspaces} × {size} filters in {dimensions} dimensions to data shaped {np.shape(data)}. "
             "Give rows × inputs, with at least as many of each as dimensions, and of those as filters."
         )
-    whitening, whitened = _whiten(sharded_rows(data), dimensions)
+    whitening, whitened = _whiten(shard_rows(data), dimensions)
     filters, outcome = _fit_filters(key, whitened, subspaces, size, most_steps, tolerance)
     if not jnp.isfinite(outcome.cost):
         raise UserError("The data for ISA has values that are not finite. Remove those rows.")
     return Isa(whitening, filters), outcome
 
 
-def sharded_rows(data: ArrayLike) -> Array:
+def shard_rows(data: ArrayLike) -> Array:
     """Shard the rows over this host's devices, dropping the last few if they do not divide evenly."""
     rows = data if isinstance(data, jax.Array) else np.asarray(data)
     extra = len(rows) % jax.local_device_count()
@@ -106,7 +108,7 @@ def sharded_rows(data: ArrayLike) -> Array:
     return jax.device_put(rows[:-extra] if extra else rows, jax.NamedSharding(mesh, jax.P("rows")))
 
 
-def orthonormalised(matrix: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+def orthonormalise(matrix: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
     """Find the nearest matrix with orthonormal rows, by Newton–Schulz iterations, which need only products."""
 
     def unfinished(state: tuple[Array, Array, int]) -> Array:
@@ -143,7 +145,7 @@ def _fit_filters(
 
     They cannot start in groups, because no small step moves a filter into another subspace.
     """
-    matrix = orthonormalised(jax.random.normal(key, (subspaces * size, whitened.shape[1])))
+    matrix = orthonormalise(jax.random.normal(key, (subspaces * size, whitened.shape[1])))
     minibatch_steps = jnp.minimum(_MINIBATCH_STEPS, most_steps * 3 // 5)
     matrix = _minibatch_descent(matrix, whitened, minibatch_steps)
     if size > 1:
@@ -180,7 +182,7 @@ def _manifold_step(matrix: Array, velocity: Array, rate: Array) -> tuple[Array, 
     """Step along the manifold of orthonormal matrices. Also gives the part of the velocity that is tangent to it."""
     overlap = _precise_matmul(velocity, matrix.T)
     velocity -= _precise_matmul((overlap + overlap.T) / 2, matrix)
-    return orthonormalised(matrix - rate * velocity), velocity
+    return orthonormalise(matrix - rate * velocity), velocity
 
 
 def _minibatch_descent(start: Array, whitened: Array, steps: Array) -> Array:

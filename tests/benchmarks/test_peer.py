@@ -9,7 +9,7 @@ from msgspec import structs
 
 from experiments.benchmarks import svrnn
 from experiments.benchmarks.torch_problem import OBSERVED
-from svrnn_jax.pipelines.live import make_streaming
+from svrnn_jax.pipelines.streaming import make_streaming
 from svrnn_jax.training.objective import draw_batch_noise, loss_with_noise
 from tests.scenes import assert_close
 

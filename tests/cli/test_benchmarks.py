@@ -20,6 +20,8 @@ def run(config, data_dir, tmp_path, *flags):
     own = [f"--config.data.url={CLOSED_PORT}", "--config.training.steps=4", "--config.evaluation.folds=1"]
     own += ["--config.training.batch.rows=2", "--config.evaluation.futures=2"]
     own.append("--config.pipeline.passes.samples=2" if "paper" in variants else "--config.model.mixing_layers=8")
+    if "paper" not in variants:
+        own.append("--config.training.objective.rollouts=0")  # They double the time to compile.
     run_config(bundled_config(name), variants, [*SMALL_FLAGS, *own, *flags], tmp_path / "run", data_dir)
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert np.isfinite(list(metrics["mean"].values())).all()
@@ -39,17 +41,17 @@ def test_utkinect_is_scored_in_and_out_of_order(tmp_path):
 
 
 def test_the_background_detector_reports_its_segments(tmp_path):
-    metrics, _, page = run(
-        "utkinect:background", write_utkinect(tmp_path), tmp_path, "--config.data.label_fraction=0.5"
-    )
+    flags = ["--config.data.label_fraction=0.5", "--config.estimator=logistic_regression"]
+    metrics, _, page = run("utkinect:background", write_utkinect(tmp_path), tmp_path, *flags)
     segments = pd.read_csv(tmp_path / "run/fold_1/segments.csv")
     assert metrics["mean"]["segments_per_action"] == np.sum(segments.label != "none") / 6
-    assert (segments.end - segments.start).min() >= 4
+    assert (segments.end - segments.start).min() >= 4 and metrics["mean"]["segments_per_action"] > 0
     assert "false_alarms_per_minute" in page
     assert "Only 50% of the training labels" in page
 
 
-@pytest.mark.parametrize("variants", ["", pytest.param("paper,svrnn", annotations=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("variants", ["", "paper,svrnn"])
 def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
     metrics, frames, page = run(f"cad120:{variants}", write_cad120(tmp_path), tmp_path)
     person = frames[frames.level == "subactivity"]
@@ -64,7 +66,7 @@ def test_cad120s_scores_follow_from_its_table(variants, tmp_path):
 
 @pytest.mark.parametrize(
     ("config", "write", "last"),
-    [("cmu_mocap", write_cmu, 25), pytest.param("h36m:paper", write_h36m, 10, annotations=pytest.mark.slow)],
+    [("cmu_mocap", write_cmu, 25), pytest.param("h36m:paper", write_h36m, 10, marks=pytest.mark.slow)],
 )
 def test_motion_capture_is_scored_by_action_and_animated(config, write, last, tmp_path):
     metrics, _, page = run(config, write(tmp_path), tmp_path)

@@ -1,13 +1,13 @@
 import pytest
 
-from svrnn_jax.cli.configs import bundled_config, load_config
+from svrnn_jax.cli.configs import bundled_config, load_config, parse_flags
 from svrnn_jax.cli.main import main
+from svrnn_jax.config.schema import Config, with_overrides
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation.settings import read_config
 
 
 def sbu(variants="", *flags):
-    return read_config(load_config(bundled_config("sbu"), variants, flags))
+    return with_overrides(Config(), load_config(bundled_config("sbu"), variants).to_dict() | parse_flags(flags))
 
 
 def test_flags_override_fields_as_people_type_them():
@@ -36,6 +36,9 @@ def test_flags_override_fields_as_people_type_them():
         ("--config.model.types.person.sees=dog", 'no entity type "dog"'),
         ("--config.evaluation.folds=2", "there is no fold 2"),
         ("--config.evaluation.horizons=500", "lower evaluation.observed_frames or evaluation.horizons"),
+        ("--config.estimator=forst", 'There is no estimator "forst"'),
+        ("--config.evaluation.protocol=clip", 'There is no evaluation.protocol "clip"'),
+        ("--config.video.words=5", "has no effect on poses"),
         ("--steps=5", "not a flag of this command"),
     ],
 )
@@ -52,7 +55,7 @@ def test_a_field_mistyped_in_a_config_file_is_refused():
     config = load_config(bundled_config("sbu"))
     config.training.stepz = 5
     with pytest.raises(UserError, match="unknown field `stepz` - at `config.training`"):
-        read_config(config)
+        with_overrides(Config(), config.to_dict())
 
 
 def test_an_unknown_variant_lists_the_known_ones():

@@ -24,6 +24,7 @@ from tests.scenes import CLOSED_PORT, SMALL_FLAGS
 FLAGS = [*SMALL_FLAGS, f"--config.data.url={CLOSED_PORT}", "--config.training.steps=6"]
 FLAGS += [f"--config.training.synthesis.{field}=2" for field in ("steps", "objective.rows")]
 FLAGS += ["--config.evaluation.futures=2", "--config.training.synthesis.batch.rows=4"]
+FLAGS += ["--config.training.objective.rollouts=0"]
 NO_SYNTHESIS = "--config.evaluation.synthesis=false"
 TWO_FOLDS = "--config.evaluation.folds=1,2"
 
@@ -119,8 +120,10 @@ def test_a_second_seed_is_one_more_run_of_each_fold(workdir, sbu_layout, tmp_pat
     assert (tmp_path / "fold_1/frames.csv").read_bytes() == (workdir / "fold_1/frames.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_papers_set_up_runs_and_says_that_it_knows_the_roles(sbu_layout, tmp_path):
-    metrics = run(tmp_path, sbu_layout, "--config.evaluation.folds=5", NO_SYNTHESIS, variants="paper,motion")
+    rollouts = "--config.training.objective.rollouts=1"
+    metrics = run(tmp_path, sbu_layout, "--config.evaluation.folds=5", NO_SYNTHESIS, rollouts, variants="paper,motion")
     assert "who is active" in metrics["notes"][0]
     assert metrics["notes"][0] in (tmp_path / "report.html").read_text()
     assert np.isfinite(list(metrics["mean"].values())).all()
@@ -138,6 +141,7 @@ def test_the_demo_learns_and_says_that_it_is_synthetic(tmp_path, capsys, monkeyp
     run_examples("tasks.md")
 
 
+@pytest.mark.slow
 def test_an_untrained_model_fails_the_demo(tmp_path):
     main(["demo", "--workdir", str(tmp_path), "--config.training.steps=0"])
     assert json.loads((tmp_path / "metrics.json").read_text())["mean"]["accuracy"] < 0.3

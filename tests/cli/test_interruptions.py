@@ -16,6 +16,8 @@ from svrnn_jax import load_model
 from svrnn_jax.cli.main import main
 from tests.scenes import SMALL_FLAGS, assert_close
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"data.scenes": 32, "training.objective.rollouts": 0, "training.steps_per_dispatch": 2}
 SETTINGS |= {"training.checkpoint_steps": 2, "training.batch.frames": 16}
 
@@ -96,7 +98,6 @@ def test_two_hosts_go_on_from_one_and_only_the_first_writes(unbroken, stopped, t
     assert_close(*(load_model(folder / "fold_1").model.params for folder in (tmp_path / "0", unbroken)), 1e-3)
 
 
-@pytest.mark.slow
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
     main(words(tmp_path / "unbroken", 300))
     rng, workdir = np.random.default_rng(0), tmp_path / "killed"

@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from msgspec import structs
 
 import svrnn_jax
 from svrnn_jax.cli.main import main
-from svrnn_jax.data.recording import Level
+from svrnn_jax.data.recording import Dataset, Level
 from svrnn_jax.errors import UserError
 from svrnn_jax.model.spec import Spec, TypeSpec
 from svrnn_jax.pipelines.calibration import Calibration
-from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.preprocess.fitting import survey
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.svrnn import SvrnnPredictor
+from svrnn_jax.preprocess.fitting import fit_preprocessor
 from svrnn_jax.preprocess.resampling import Clock
 from svrnn_jax.tasks.filtering import Passes
 from tests.scenes import SMALL, random_model
@@ -46,11 +48,12 @@ TABLE = two_mice()
 @pytest.fixture(scope="module")
 def model():
     levels = [Level("scene", ("x", "y", "z")), Level("own", ("p", "q"), "body")]
-    intake, schema = survey(svrnn_jax.read(TABLE), levels, "none")
+    preprocessor, schema = fit_preprocessor(Dataset.of(svrnn_jax.read(TABLE, up="none"), levels))
     types = {"body": TypeSpec(("body",), likelihood="laplace", features="posture", aligned=True)}
     weights = random_model(Spec(schema, structs.replace(SMALL, types=types, synthesiser_width=4)))
     pipeline = Pipeline(passes=Passes(mirror=True), patience=0.05, revised_forecast=True)
-    return Predictor(weights, pipeline, structs.replace(intake, clock=Clock(30, stride=3)), {"own": Calibration(0.5)})
+    predictor = SvrnnPredictor.of(weights, pipeline, structs.replace(preprocessor, clock=Clock(30, stride=3)))
+    return replace(predictor, calibration={"own": Calibration(0.5)})
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,29 @@ def test_the_stream_agrees_with_predict_through_dropped_frames_and_a_long_gap(mo
     assert count == len(expected) - 4 and expected.steady_label.nunique() > 2
     assert [frame for frame, answer in answers.items() if "note" in answer] == [30, 31, 32, 33]
     assert [frame for frame, answer in answers.items() if frame and "reset" in answer] == [70]
+
+
+def test_recognise_takes_raw_recordings_and_agrees_with_predict(model):
+    in_other_unit = TABLE.assign(**(1000 * TABLE.filter(regex="_[xy]")))
+    [beliefs] = model.recognise(svrnn_jax.read(in_other_unit))
+    frames = svrnn_jax.predict(model, TABLE).tables.frames.query("level == 'own' and entity == 'b'")
+    np.testing.assert_allclose(beliefs.current["own"][frames.frame, 1, 0], frames.probability_p, atol=1e-3)
+    assert frames.probability_p.std() > 0.01
+
+
+@pytest.mark.parametrize(("ahead", "steps"), [(6, 2), (7, 3)])
+def test_ahead_counts_frames_and_rounds_up_to_the_models_steps(model, ahead, steps):
+    frames = svrnn_jax.predict(model, TABLE, ahead=ahead).tables.frames.query("level == 'scene'")
+    [outlook] = model.anticipate(svrnn_jax.read(TABLE), steps, futures=8)
+    seen = frames[frames.frame < 30]
+    expected = outlook["scene"][seen.frame, 0].max(axis=-1)
+    np.testing.assert_allclose(seen.next_probability, expected[:, -1], atol=1e-5)
+    assert np.abs(expected[:, -1] - expected[:, -2]).max() > 1e-3
+
+
+def test_a_column_with_no_name_is_ignored(stream):
+    [line] = lines(TABLE[:2], 500)
+    assert len(stream({"": 7, "time": 500} | line["entities"]["a"])["beliefs"]) == 2
 
 
 def test_a_bad_frame_changes_nothing_and_a_jump_is_a_surprise(stream):

@@ -142,6 +142,7 @@ def test_suggestions_are_unlabelled_stretches_whose_gaps_stay_unlabelled(folder,
     assert (both.labelled * both.frames)[4:].sum() == pytest.approx((table.end - table.start + 1).sum())
 
 
+@pytest.mark.slow
 def test_the_examples_of_live_use_run(folder):
     pytest.importorskip("jax2onnx")
     (folder / "next.csv").unlink(missing_ok=True)

@@ -4,8 +4,8 @@ import pytest
 from pympi.Elan import Eaf
 
 from svrnn_jax import from_array, inspect
-from svrnn_jax.api.inputs import with_labels
-from svrnn_jax.data.io.labels.frames import apply_labels, nested
+from svrnn_jax.api.inputs import annotate
+from svrnn_jax.data.io.labels.frames import apply_labels, nest_levels
 from svrnn_jax.errors import UserError
 
 HEADER = "recording,start,end,label\n"
@@ -22,7 +22,7 @@ def applied(path, text=None, gaps="unlabelled", given=None):
     if text is not None:
         path = path / "labels.csv"
         path.write_text(text, encoding="utf-8")
-    labelled, levels, notes = apply_labels(with_labels(given or recordings(), path)[0], gaps)
+    labelled, levels, notes = apply_labels(annotate(given or recordings(), path)[0], gaps)
     rows = {level.name: np.array([*level.classes, "."])[labelled[0].labels[level.name].T] for level in levels}
     return {name: ["".join(row) for row in rows[name]] for name in rows}, " ".join(notes)
 
@@ -114,9 +114,9 @@ def test_seconds_need_a_rate(tmp_path):
 
 def test_levels_nest_only_when_asked(tmp_path):
     (tmp_path / "labels.csv").write_text("recording,level,label\ntake,fine,a\ntake,coarse,b\n")
-    levels = apply_labels(with_labels(recordings(), tmp_path / "labels.csv")[0], None).levels
+    levels = apply_labels(annotate(recordings(), tmp_path / "labels.csv")[0], None).levels
     assert [level.parent for level in levels] == [None, None]
-    parents = [(level.name, level.parent) for level in nested(levels, ["coarse", "fine"])]
+    parents = [(level.name, level.parent) for level in nest_levels(levels, ["coarse", "fine"])]
     assert parents == [("coarse", None), ("fine", "coarse")]
 
 

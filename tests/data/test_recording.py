@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svrnn_jax.data.recording import Level, Schema, smooth
+from svrnn_jax.data.recording import Level, Schema
 from svrnn_jax.errors import UserError
+from svrnn_jax.pipelines.skeleton import smooth
 from tests.scenes import PEOPLE, random_recording
 
 RECORDING = random_recording(PEOPLE.schema, 12, {"person": 1}, missing=0.2)

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from svrnn_jax.data.clips import clip_labels, motion_of
 from svrnn_jax.data.datasets import Data, load_dataset
 from svrnn_jax.data.segments import Segment
-from svrnn_jax.evaluation import baselines, detection, motion
-from svrnn_jax.evaluation.metrics import clip_labels, energy_score, f1, joints
-from svrnn_jax.evaluation.splits import Split, fold_splits, with_few_labels
+from svrnn_jax.data.splits import Split, published_splits, with_few_labels
+from svrnn_jax.evaluation import detection, motion, synthesis
+from svrnn_jax.evaluation.metrics import energy_score, f1
 from svrnn_jax.tasks.detect import Steady
 from tests.scenes import CLOSED_PORT, PEOPLE, random_recording
 
@@ -37,7 +38,7 @@ def test_detection_scores_of_a_hit_a_fragment_and_a_false_alarm():
 def test_few_labels_are_whole_segments_of_every_class():
     recording = random_recording(PEOPLE.schema, 400, {"person": 1})
     recording.labels["action"][:, 0] = np.repeat([0, 1] * 30 + [0, 2] * 10, 5)
-    few = with_few_labels(PEOPLE.schema, Split([recording], [recording]), 0.1, np.random.default_rng(0))
+    few = with_few_labels(PEOPLE.schema.levels, Split([recording], [recording]), 0.1, np.random.default_rng(0))
     assert np.bincount(few.train[0].labels["action"][:, 0] + 1).tolist() == [360, 20, 15, 5]
     assert (few.test[0].labels["action"] >= 0).all()
 
@@ -62,10 +63,10 @@ def test_human36ms_windows_are_the_published_ones():
 
 def test_the_last_frame_has_its_published_error_on_cmu(real_data_dir):
     dataset, errors = load_dataset(Data("cmu_mocap", url=CLOSED_PORT), real_data_dir("cmu_mocap")), []
-    for take in fold_splits(dataset)[0].test:
+    for take in published_splits(dataset)[0].test:
         rows = dataset.rig.rows(take.values["person"][:, 0])
         windows = np.array([rows[start - 1 : start + 25] for start in motion.first_frames([len(take)], (0, 75))])
-        errors.append(motion.angle_errors(baselines.last_frame(windows[:, :1], 25), windows[:, 1:]))
+        errors.append(motion.angle_errors(windows[:, [0] * 25], windows[:, 1:]))
     np.testing.assert_allclose(
         np.mean(errors, axis=(0, 1))[[1, 3, 7, 9, 24]], [0.419, 0.702, 1.205, 1.366, 1.916], atol=1e-3
     )
@@ -81,8 +82,8 @@ def test_counting_alone_scores_well_on_utkinect(real_data_dir):
 
 def test_the_judge_knows_real_motion_on_sbu(real_data_dir):
     dataset, right = load_dataset(Data("sbu", url=CLOSED_PORT), real_data_dir("sbu")), []
-    for split in fold_splits(dataset):
-        train, test = ([joints(dataset.schema, one) for one in side] for side in split)
+    for split in published_splits(dataset):
+        train, test = ([motion_of(dataset.schema, one) for one in side] for side in split)
         labels, truth = (clip_labels(dataset.schema.levels[0], side) for side in split)
-        right.append(np.mean(baselines.displacement_judge(train, labels)(test) == truth))
+        right.append(np.mean(synthesis.displacement_judge(train, labels)(test) == truth))
     assert np.mean(right) > 0.8

@@ -11,14 +11,14 @@ from tests.scenes import PEOPLE, STICK, assert_close, at, frames_of, random_mode
 SCHEMA, PERSON = PEOPLE.schema, PEOPLE.schema.types[0]
 
 
-def pair(change=lambda values: values, missing=0.0):
+def pair_annotations(change=lambda values: values, missing=0.0):
     frames = frames_of(SCHEMA, random_recording(SCHEMA, 2, {"person": 2}, missing=missing))
     both = features.observation(PEOPLE, frames._replace(values={"person": change(frames.values["person"])}))
     return at(both, 0), at(both, 1)
 
 
 def test_measures_are_what_they_say():
-    previous, current = pair()
+    previous, current = pair_annotations()
     points = np.asarray(current.points["person"])
     groups = {name: group.points for name, group in features.measure(PEOPLE, PERSON, previous, current).items()}
     assert_close(groups["pose"][0], points[0] - points[0, 0])
@@ -29,7 +29,7 @@ def test_measures_are_what_they_say():
 
 def test_features_do_not_depend_on_the_origin_even_with_joints_missing():
     scales = random_model(PEOPLE).scales
-    here, there = (pair(lambda values, shift=shift: values + shift, missing=0.15) for shift in (0, 5))
+    here, there = (pair_annotations(lambda values, shift=shift: values + shift, missing=0.15) for shift in (0, 5))
     assert not here[1].seen["person"].all()
     assert_close(*(features.features(PEOPLE, scales, PERSON, *frames, False) for frames in (here, there)), 1e-3)
 
@@ -37,7 +37,7 @@ def test_features_do_not_depend_on_the_origin_even_with_joints_missing():
 @pytest.mark.parametrize("predicts", ["change", "value"])
 def test_the_target_leads_back_to_the_frame(predicts):
     spec = Spec(SCHEMA, replace(PEOPLE.architecture, types={"person": TypeSpec(features="body", predicts=predicts)}))
-    scales, (previous, current) = random_model(spec).scales, pair()
+    scales, (previous, current) = random_model(spec).scales, pair_annotations()
     target = features.target(spec, scales, PERSON, previous, current).points
     assert_close(features.from_target(spec, scales, PERSON, previous, as_values(target)), current.points["person"])
 

@@ -13,8 +13,10 @@ from svrnn_jax.model.geometry import mirror_values
 from svrnn_jax.model.noise import Noise
 from svrnn_jax.model.scans import observe
 from svrnn_jax.model.step import beliefs, initial_state, slots_of
-from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
-from svrnn_jax.pipelines.tables import make_tables, write_tables
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.svrnn import SvrnnPredictor
+from svrnn_jax.pipelines.tables import as_tables, write_tables
+from svrnn_jax.pipelines.timelines import decode
 from svrnn_jax.tasks.filtering import Passes, _filter_chunk
 from svrnn_jax.tasks.recognise import Beliefs, clip_belief
 from svrnn_jax.training.checkpoints import save_tree
@@ -23,7 +25,7 @@ from tests.scenes import KITCHEN, PEOPLE, assert_close, frames_of, imagine, rand
 
 @pytest.fixture(scope="module")
 def predictor():
-    return Predictor(random_model(KITCHEN), Pipeline())
+    return SvrnnPredictor.of(random_model(KITCHEN), Pipeline())
 
 
 @pytest.fixture(scope="module")
@@ -54,16 +56,16 @@ def test_the_mirrored_pass_is_turned_back_before_it_is_averaged():
     encoder[-1] = decoder[2 * PEOPLE.architecture.cell_layers[-1] + len(encoder) - 1] = 0
     recording, person = random_recording(PEOPLE.schema, 5, {"person": 2}), PEOPLE.schema.types[0]
     image = replace(recording, values={"person": np.asarray(mirror_values(person, recording.values["person"]))})
-    one, other = Predictor(model, Pipeline(passes=Passes(mirror=True))).forecast([recording, image], 3)
+    one, other = SvrnnPredictor.of(model, Pipeline(passes=Passes(mirror=True))).forecast([recording, image], 3)
     assert_close(mirror_values(person, one.values["person"]), other.values["person"])
 
 
 def test_sampled_and_smoothed_beliefs_are_causal():
     model, recording = random_model(PEOPLE), random_recording(PEOPLE.schema, 40, {"person": 2})
-    sampled = Predictor(model, Pipeline(smoothing=3, passes=Passes(samples=3)))
+    sampled = SvrnnPredictor.of(model, Pipeline(smoothing=3, passes=Passes(samples=3)))
     whole, start = (sampled.recognise([one])[0] for one in (recording, recording[:21]))
     assert_close(jax.tree.map(lambda leaf: leaf[:21], whole), start, 0)
-    quiet = Predictor(model, Pipeline(smoothing=3)).recognise([recording])[0]
+    quiet = SvrnnPredictor.of(model, Pipeline(smoothing=3)).recognise([recording])[0]
     assert np.abs(quiet.current["action"] - whole.current["action"]).max() > 1e-3
 
 
@@ -122,7 +124,9 @@ def test_tables_skip_absent_frames_and_keep_names_as_text(tmp_path):
     recording.values["person"][3] = np.nan
     a, b = [0.8, 0.1, 0.1], [0.2, 0.6, 0.2]
     belief = Beliefs({"action": np.array([a, b, b, a, b])[:, None]}, {"action": np.array([b] * 5)[:, None]})
-    write_tables(make_tables(Predictor(random_model(PEOPLE), Pipeline(patience=0)), [recording], [belief]), tmp_path)
+    write_tables(
+        as_tables(list(decode(recording, belief, PEOPLE.schema.levels[0], Pipeline(patience=0), None))), tmp_path
+    )
     assert (tmp_path / "segments.csv").read_text().splitlines() == [
         "recording,entity,level,start,end,label,probability",
         "'=1+1,,action,100,100,a,0.8",

@@ -4,11 +4,13 @@ from msgspec.structs import replace
 
 from svrnn_jax import fit, load_model, save_model
 from svrnn_jax.data.batching import Packing
+from svrnn_jax.data.clips import motion_of
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.errors import UserError
-from svrnn_jax.evaluation.metrics import bone_error, joints
+from svrnn_jax.evaluation.metrics import bone_error
 from svrnn_jax.model.spec import Spec
-from svrnn_jax.pipelines.skeleton import Pipeline, Predictor
+from svrnn_jax.pipelines.skeleton import Pipeline
+from svrnn_jax.pipelines.svrnn import SvrnnPredictor
 from svrnn_jax.tasks.filtering import Passes
 from svrnn_jax.training.augmentation import Augmentation
 from svrnn_jax.training.objective import Objective
@@ -34,7 +36,7 @@ def lift(number):
 
 def rise(future):
     """Of each person, by the last frame."""
-    return joints(SCHEMA, future)[-1, :, 0, 1]
+    return motion_of(SCHEMA, future)[-1, :, 0, 1]
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +58,7 @@ def test_steering_follows_the_label_and_keeps_the_bones(trained):
     opening = lift(100)[:2]
     up, still, down = (trained[0].synthesise([opening], 10, 6, label=label)[0] for label in "abc")
     assert [np.round(np.mean(list(map(rise, futures))) / 0.9) for futures in (up, still, down)] == [1, 0, -1]
-    assert bone_error(STICK, joints(SCHEMA, up[0]), joints(SCHEMA, opening)[-1]).max() < 1e-4
+    assert bone_error(STICK, motion_of(SCHEMA, up[0]), motion_of(SCHEMA, opening)[-1]).max() < 1e-4
 
 
 def test_futures_cover_what_may_happen_and_repeat_with_their_seed(trained, tmp_path):
@@ -79,7 +81,7 @@ def test_the_generated_partner_follows_the_given_one(trained):
 
 
 def test_a_model_without_one_samples_its_prior_for_any_mix_of_entities():
-    predictor = Predictor(random_model(KITCHEN), Pipeline())
+    predictor = SvrnnPredictor.of(random_model(KITCHEN), Pipeline())
     small, large = (random_recording(KITCHEN.schema, 4, {"person": 1, "object": n}, n) for n in (1, 3))
     first, second = predictor.synthesise([small, large], 3, 2, label={"step": "b"})[0]
     assert first.values["object"].shape == (3, 1, 4)
@@ -98,4 +100,4 @@ def test_a_model_without_one_samples_its_prior_for_any_mix_of_entities():
 )
 def test_a_wrong_request_says_what_there_is(call, message):
     with pytest.raises(UserError, match=message):
-        call(Predictor(random_model(PEOPLE), Pipeline()), lift(0))
+        call(SvrnnPredictor.of(random_model(PEOPLE), Pipeline()), lift(0))

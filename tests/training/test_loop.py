@@ -7,14 +7,12 @@ import jax
 import numpy as np
 import optax
 import pytest
-from tqdm import tqdm
 
 from svrnn_jax.data.batching import Packing, make_store
 from svrnn_jax.errors import UserError
 from svrnn_jax.training import loop
-from svrnn_jax.training.lockstep import Lockstep
 from svrnn_jax.training.objective import Objective
-from svrnn_jax.training.parallel import Team
+from svrnn_jax.training.parallel import CURRENT_POOL, run_side_by_side
 from svrnn_jax.training.update import Optimiser, Stage, Training, make_optimiser
 from tests.scenes import PEOPLE, assert_close, random_recording
 
@@ -102,20 +100,20 @@ def test_eight_devices_equal_one_and_resume_its_checkpoint(unbroken, tmp_path):
 
 
 def test_models_in_a_lockstep_equal_those_trained_alone(unbroken, tmp_path):
-    team = Team(tqdm(disable=True), 2, Lockstep())
-    found = team.run(lambda seed: train(tmp_path / str(seed), seed=seed, **team.place(seed)), [0, 1])
+    def job(seed):
+        return train(tmp_path / str(seed), seed=seed, lockstep=CURRENT_POOL.get().lockstep)
+
+    found = run_side_by_side(job, [0, 1], in_lockstep=True)
     assert_close(found[0], unbroken, 2e-4)
     assert_close(found[1], train(tmp_path / "alone", seed=1), 2e-4)
 
 
 def test_a_failure_in_a_lockstep_leaves_nobody_waiting(tmp_path):
-    team = Team(tqdm(disable=True), 2, lockstep := Lockstep())
-
     def job(index):
-        return lockstep.update(None, None, None, None, 1) if index else 1 / 0
+        return CURRENT_POOL.get().lockstep.update(None, None, None, None, 1) if index else 1 / 0
 
     with pytest.raises((ZeroDivisionError, AttributeError, ValueError)):
-        team.run(job, [0, 1])
+        run_side_by_side(job, [0, 1], in_lockstep=True)
 
 
 def test_mapped_data_trains_the_same(unbroken, tmp_path, monkeypatch):

@@ -12,9 +12,8 @@ from experiments.example_clips import clip, draw, write_movie
 from experiments.example_files import routine
 from experiments.plain_tables import write_table
 from svrnn_jax.cli.main import main
-from svrnn_jax.data.datasets import VideoData
+from svrnn_jax.data.datasets import Data, load_dataset
 from svrnn_jax.data.datasets.kinect import SKELETON
-from svrnn_jax.data.datasets.videos import load_videos
 from svrnn_jax.errors import UserError
 from tests.pages import run_examples
 from tests.video.test_readers import write_images, write_xml
@@ -86,14 +85,16 @@ def test_a_model_names_the_modality_that_it_lacks():
         svrnn_jax.predict("runs/clips", "pioneer/depth")
 
 
+@pytest.mark.slow
 def test_a_skeleton_is_one_more_kernel():
-    films = [replace(one, footage={"depth": one.footage["depth"]}) for one in svrnn_jax.read("pioneer")]
-    trained = svrnn_jax.train(films, "folders", workdir="fused", folds=0, settings=SMALL | TINY_SVRNN)
+    videos = [replace(one, footage={"depth": one.footage["depth"]}) for one in svrnn_jax.read("pioneer")]
+    trained = svrnn_jax.train(videos, "folders", workdir="fused", folds=0, settings=SMALL | TINY_SVRNN)
     assert trained.model.kernel_names[-1] == "skeleton" and len(trained.model.svrnns) == 2
     metrics = svrnn_jax.evaluate("fused", "pioneer", "folders").metrics
     assert metrics["mean"]["accuracy"] == 1 and list(metrics["baselines"]) == ["depth", "skeleton"]
 
 
+@pytest.mark.slow
 def test_untrimmed_video_is_labelled_frame_by_frame():
     rng, videos, rows = np.random.default_rng(0), {}, []
     for name in "abc":
@@ -131,8 +132,8 @@ def test_pioneer_runs_and_never_learns_from_its_test_clips(folder):
 
 
 def frames_of(path):
-    [film] = svrnn_jax.read(path)
-    return np.rint(255 * film.footage["rgb"][np.arange(len(film))]).astype(np.uint8)
+    [video] = svrnn_jax.read(path)
+    return np.rint(255 * video.footage["rgb"][np.arange(len(video))]).astype(np.uint8)
 
 
 def test_utkinects_layout_is_cut_into_clips(tmp_path):
@@ -141,7 +142,7 @@ def test_utkinects_layout_is_cut_into_clips(tmp_path):
     write_images(tmp_path / "utkinect/RGB/s01_e01", grey, "colorImg{}.jpg")
     write_xml(tmp_path / "utkinect/depth/s01_e01", depth, range(1, 13))
     (tmp_path / "utkinect/actionLabel.txt").write_text("s01_e01\nwalk: 1 5\ncarry: NaN NaN\npush: 6 12\n")
-    dataset = load_videos(VideoData("utkinect_rgbd"), tmp_path)
+    dataset = load_dataset(Data("utkinect_rgbd"), tmp_path)
     assert [(len(one), one.labels["action"][0, 0]) for one in dataset.recordings] == [(5, 0), (7, 6)]
     assert dataset.test_folds == [{"s01_e01/1"}, {"s01_e01/6"}]
     np.testing.assert_allclose(
@@ -150,6 +151,6 @@ def test_utkinects_layout_is_cut_into_clips(tmp_path):
 
 
 def test_weizmann_leaves_one_person_out(real_data_dir):
-    dataset = load_videos(VideoData("weizmann"), real_data_dir("weizmann"))
+    dataset = load_dataset(Data("weizmann"), real_data_dir("weizmann"))
     assert [len({name.split("/")[1].split("_")[0] for name in fold}) for fold in dataset.test_folds] == [1] * 9
     assert (len(dataset.recordings), dataset.caveats) == (90, ())

@@ -9,7 +9,7 @@ from scipy.linalg import polar, subspace_angles
 
 from svrnn_jax import fit_isa
 from svrnn_jax.errors import UserError
-from svrnn_jax.video.isa import orthonormalised
+from svrnn_jax.video.isa import orthonormalise
 
 
 def planted(subspaces, noise, rows=6000):
@@ -39,7 +39,7 @@ def test_planted_subspaces_are_recovered(subspaces, noise):
 
 def test_orthonormalising_gives_the_polar_factor():
     matrix = 7 * np.random.default_rng(0).normal(size=(5, 9))
-    np.testing.assert_allclose(jax.jit(orthonormalised)(matrix), polar(matrix)[0], atol=1e-4)
+    np.testing.assert_allclose(jax.jit(orthonormalise)(matrix), polar(matrix)[0], atol=1e-4)
 
 
 def test_too_few_rows_are_refused():
@@ -49,8 +49,8 @@ def test_too_few_rows_are_refused():
 
 def test_rows_sharded_over_devices_give_the_same_cost():
     script = (
-        "import jax; from tests.video.test_isa import *; from svrnn_jax.video.isa import sharded_rows;"
-        "data = planted(4, 0)[0]; assert len(sharded_rows(data).devices()) == 3;"
+        "import jax; from tests.video.test_isa import *; from svrnn_jax.video.isa import shard_rows;"
+        "data = planted(4, 0)[0]; assert len(shard_rows(data).devices()) == 3;"
         "print(fit_isa(jax.random.key(0), data, 4, 2, dimensions=8)[1].cost)"
     )
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 RESULTS = ("frames.csv", "segments.csv", "clips.csv", "summary.csv", "metrics.json", "report.html")
 """The files that the commands write."""
-LEDGER = ".svrnn"
+DIGESTS_FILE = ".svrnn"
 """The file beside the `RESULTS` that holds their digests, and so shows that they are ours."""
 
 
@@ -24,7 +24,7 @@ def files_below(top: Path) -> Iterator[Path]:
             subfolders.clear()
             continue
         visited.add(resolved)
-        files = [name for name in files if name not in RESULTS] if LEDGER in files else files
+        files = [name for name in files if name not in RESULTS] if DIGESTS_FILE in files else files
         subfolders[:] = sorted((name for name in subfolders if not name.startswith((".", "__MACOSX"))), key=natural)
         yield from (Path(folder, name) for name in sorted(files, key=natural) if not name.startswith((".", "~$")))
 

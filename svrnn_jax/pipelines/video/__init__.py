@@ -1,1 +1,1 @@
-"""Video as a whole pipeline: films in, a model that labels films out."""
+"""The predictor for video: from pictures to words, and from words to labels."""

@@ -13,8 +13,8 @@ import numpy as np
 from msgspec import structs
 
 from svrnn_jax.data.io.walk import natural
-from svrnn_jax.data.limits import MOST_CLASSES
-from svrnn_jax.data.names import folded, listed
+from svrnn_jax.data.limits import MAX_CLASSES
+from svrnn_jax.data.names import folded, join_names
 from svrnn_jax.data.recording import BACKGROUND, DEFAULT_LEVEL, UNKNOWN, Annotation, Gaps, Level, Recording, usual_step
 from svrnn_jax.data.segments import Segment, frame_labels, runs
 from svrnn_jax.errors import UserError
@@ -33,7 +33,7 @@ _CONFLICTS = (
 class Labelled(NamedTuple):
     """Holds the recordings with their `labels`, the levels that those have, and notes for the user."""
 
-    readings: list[Recording]
+    recordings: list[Recording]
     levels: list[Level]
     notes: list[str]
 
@@ -55,13 +55,13 @@ def apply_labels(recordings: Sequence[Recording], gaps: Gaps | None, known: Sequ
     return Labelled(labelled, levels, [note.format(count) for note, count in counts.items() if count])
 
 
-def nested(levels: Sequence[Level], order: Sequence[str]) -> list[Level]:
+def nest_levels(levels: Sequence[Level], order: Sequence[str]) -> list[Level]:
     """Make each level that `order` names the parent of the next. The other levels follow, unchanged."""
     remaining = {folded(level.name): level for level in levels}
     chain: list[Level] = []
     for name in order:
         if (level := remaining.pop(folded(name.strip()), None)) is None:
-            choices = listed([choice.name for choice in levels])
+            choices = join_names([choice.name for choice in levels])
             raise UserError(f'--levels: "{name}" is no level, or is there twice. Use {choices}.')
         parent = chain[-1].name if chain else None
         if chain and chain[-1].entity_type and not level.entity_type:
@@ -112,7 +112,7 @@ def _entity(recording: Recording, annotation: Annotation) -> str:
     if not fitting:
         raise UserError(
             f'{annotation.place}: "{recording.name}" has no entity "{annotation.entity}". '
-            f"Use one of {listed(recording.entity_names)}, or leave it empty for the whole scene."
+            f"Use one of {join_names(recording.entity_names)}, or leave it empty for the whole scene."
         )
     return annotation.entity if annotation.entity in fitting else fitting[0]
 
@@ -126,8 +126,8 @@ def _find_levels(recordings: Sequence[Recording], known: Sequence[Level]) -> lis
     for name, annotations in by_level.items():
         level = next((level for level in known if level.name == name), Level(name, ()))
         new = sorted({annotation.label for annotation in annotations} - set(level.classes), key=natural)
-        if len(new) > MOST_CLASSES:
-            raise UserError(f'The level "{name}" has {len(new)} classes, and the limit is {MOST_CLASSES}. Merge some.')
+        if len(new) > MAX_CLASSES:
+            raise UserError(f'The level "{name}" has {len(new)} classes, and the limit is {MAX_CLASSES}. Merge some.')
         per_entity = level.entity_type or any(annotation.entity for annotation in annotations)
         entity_type = next(iter(recordings[0].values)) if per_entity else None
         levels.append(Level(name, (*level.classes, *new), entity_type, level.parent))

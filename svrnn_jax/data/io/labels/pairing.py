@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cache
 
 from svrnn_jax.data.copies import stem
-from svrnn_jax.data.names import listed
+from svrnn_jax.data.names import join_names
 from svrnn_jax.data.recording import Annotation, Recording
 from svrnn_jax.errors import UserError
 
 
-def pair(
+def pair_annotations(
     recordings: Sequence[Recording], annotations: Sequence[Annotation], exists: Callable[[str], bool]
 ) -> tuple[list[Recording], list[str]]:
     """Give each recording its annotations, and any frame rate and subjects that those state.
@@ -47,7 +47,7 @@ def pair(
         place, name = annotation.place, annotation.recording
         indices = next(filter(None, map(candidates, (name, *annotation.aliases))), [])
         if len({stems[index] for index in indices}) > 1:
-            choices = listed([recordings[index].name for index in indices])
+            choices = join_names([recordings[index].name for index in indices])
             raise UserError(f'{place}: "{name}" fits several recordings: {choices}. Give its whole name.')
         if not indices:
             unpaired.append(annotation)
@@ -58,7 +58,7 @@ def pair(
         if not any_paired or not any(map(exists, (annotation.recording, *annotation.aliases))):
             [nearest] = difflib.get_close_matches(stem(annotation.recording), stems, n=1, cutoff=0)
             raise UserError(
-                f'{annotation.place}: there is no recording "{listed([annotation.recording])}". The nearest is '
+                f'{annotation.place}: there is no recording "{join_names([annotation.recording])}". The nearest is '
                 f'"{recordings[stems.index(nearest)].name}". Correct the name, add the file, or delete the row.'
             )
     skipped = list(dict.fromkeys(annotation.recording for annotation in unpaired))

@@ -10,7 +10,7 @@ from svrnn_jax.data.io import as_user_error
 from svrnn_jax.data.io.poses.assemble import Detections, from_grid
 from svrnn_jax.data.io.poses.columns import layout
 from svrnn_jax.data.limits import check_size, check_unpacked
-from svrnn_jax.data.names import listed
+from svrnn_jax.data.names import join_names
 from svrnn_jax.errors import UserError
 
 _ARRAY_NAMES = ("points", "keypoints", "positions", "poses", "values", "data")
@@ -35,7 +35,7 @@ def read_numpy(path: Path) -> Detections:
     named = [name for name in _ARRAY_NAMES if name in arrays]
     candidates = named[:1] or [name for name, array in arrays.items() if array.ndim > 1 and name != "confidence"]
     if len(candidates) != 1:
-        raise UserError(f'{path} holds {listed(list(arrays)) or "nothing"}. Name the recording\'s array "points".')
+        raise UserError(f'{path} holds {join_names(list(arrays)) or "nothing"}. Name the recording\'s array "points".')
     joints = next((arrays[name] for name in ("joints", "joint_names", "columns") if name in arrays), None)
     return read_array(arrays[candidates[0]], str(path), {**arrays, "joints": joints})
 

@@ -93,7 +93,7 @@ def assemble(detections: Detections, name: str, place: str, min_confidence: floa
     for given in (detections.joints, detections.columns, detections.entity_names):
         if len(set(given)) < len(given):
             repeated = next(entry for index, entry in enumerate(given) if entry in given[:index])
-            raise UserError(f'{place} has the name "{names.listed([repeated])}" twice. Give each its own.')
+            raise UserError(f'{place} has the name "{names.join_names([repeated])}" twice. Give each its own.')
     rows = {}
     if detections.joints:
         rows[BODY] = _trusted_points(detections, min_confidence)

@@ -12,7 +12,7 @@ from svrnn_jax.data.io.poses import deeplabcut, mediapipe
 from svrnn_jax.data.io.poses.assemble import Detections
 from svrnn_jax.data.io.poses.columns import Layout, layout
 from svrnn_jax.data.missing import nanmean, nanmedian
-from svrnn_jax.data.names import listed
+from svrnn_jax.data.names import join_names
 from svrnn_jax.data.recording import Annotation
 from svrnn_jax.errors import UserError
 
@@ -72,7 +72,7 @@ def _detections(table: Table, columns: Layout, place: str) -> Detections:
     confidence[:, scored] = table.columns(list(columns.confidences.values()))
     subjects = sorted(set(table.text(roles["subject"])) - {""}) if "subject" in roles else []
     if len(subjects) > 1 and "entity" not in roles:
-        raise UserError(f"{place} holds several subjects ({listed(subjects)}). Give each its own file.")
+        raise UserError(f"{place} holds several subjects ({join_names(subjects)}). Give each its own file.")
     ignored = columns.ignored + text_columns
     detections = Detections(
         "table",
@@ -86,7 +86,7 @@ def _detections(table: Table, columns: Layout, place: str) -> Detections:
         signals=table.columns(list(features.values())),
         times=times,
         subject="+".join(subjects),
-        notes=[f"These columns are not used: {listed(ignored)}."] if ignored else [],
+        notes=[f"These columns are not used: {join_names(ignored)}."] if ignored else [],
     )
     if "label" in roles:
         detections = replace(detections, annotations=_label_runs(detections, table.text(roles["label"]), place))

@@ -11,7 +11,7 @@ from svrnn_jax.data.io.poses.folders import PoseSource, find_poses, given_folder
 from svrnn_jax.data.io.video.recordings import join_modalities, read_video
 from svrnn_jax.data.io.video.sources import IMAGES, MOVIES, is_video_array, numpy_array, split_number
 from svrnn_jax.data.io.walk import files_below, natural
-from svrnn_jax.data.names import listed
+from svrnn_jax.data.names import join_names
 from svrnn_jax.data.recording import Recording
 from svrnn_jax.errors import UserError
 from svrnn_jax.threads import parallel_map
@@ -71,8 +71,8 @@ def read_videos(sources: Sequence[Source], min_confidence: float) -> list[Record
     for group in groups:
         if is_multimodal and (lacking := sorted(modality or RGB for modality in modalities - group.keys())):
             raise UserError(
-                f"{next(iter(group.values())).place} has no {listed(lacking)} of the same name, as the others have. "
-                "Add it, or leave that recording out."
+                f"{next(iter(group.values())).place} has no {join_names(lacking)} of the same name, "
+                "as the others have. Add it, or leave that recording out."
             )
     frame_file = FrameFile()
 

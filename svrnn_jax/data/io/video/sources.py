@@ -11,7 +11,7 @@ import numpy as np
 
 from svrnn_jax.data.io import as_user_error
 from svrnn_jax.data.io.poses.arrays import load_arrays
-from svrnn_jax.data.limits import MOST_PIXELS, check_picture, check_unpacked
+from svrnn_jax.data.limits import MAX_PIXELS, check_picture, check_unpacked
 from svrnn_jax.errors import UserError
 
 _SHORT_SIDE, _MAX_LONG_SIDE = 120, 480
@@ -57,7 +57,7 @@ def movie_frames(path: Path, is_depth: bool) -> Iterator[Frame]:
             if stream.codec_context is None:
                 raise ValueError
             check_picture(str(path), stream.codec_context.height, stream.codec_context.width)
-            stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.codec_context.thread_type = "AUTO"
             scaler = av.video.reformatter.VideoReformatter()
             period = 1 / float(stream.average_rate or stream.guessed_rate or 25)
@@ -159,7 +159,7 @@ def _image(path: Path) -> np.ndarray:
     """Decode an image, upright and grey. One of more than 8 bits keeps its values."""
     from PIL import Image, ImageOps
 
-    too_large = f"{path} has more pixels than the limit of {MOST_PIXELS:,}. Scale it down."
+    too_large = f"{path} has more pixels than the limit of {MAX_PIXELS:,}. Scale it down."
     with as_user_error(too_large, Image.DecompressionBombError), Image.open(path) as image:
         check_picture(str(path), image.height, image.width)
         image.draft("L", (4 * _SHORT_SIDE, 4 * _SHORT_SIDE))
