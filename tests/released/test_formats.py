@@ -2,6 +2,7 @@
 
 Versions 0.1.0 and 0.2.0 wrote the demo's workdirs `format_1/` and `format_2/`. `format_3/` has 0.3.0's models of poses,
 of clips with a skeleton and of untrimmed video, and `format_4/` the first and last of those as 0.4.0 saves them.
+`format_4/started/` is the workdir of a run that 0.4.0 began.
 """
 
 import json
@@ -16,6 +17,7 @@ from svrnn_jax import load_model
 from svrnn_jax.cli.main import main
 from svrnn_jax.data.datasets import Data, load_dataset
 from svrnn_jax.data.datasets.kinect import SKELETON
+from svrnn_jax.estimators.baselines import fit_logistic_regression
 from tests.scenes import SMALL_FLAGS, assert_close
 
 FLAGS = [*SMALL_FLAGS, "--config.model.mixing_layers=8", "--config.data.scenes=32", "--config.training.steps=20"]
@@ -59,3 +61,20 @@ def test_a_model_of_each_kind_predicts_the_same(name):
     if kind == "poses":
         future = svrnn_jax.generate(folder, poses, observe=6, frames=5, samples=0).futures["x.mean"]
         assert_close(future.filter(regex="_[xyz]$").to_numpy(), expected["future"])
+
+
+def test_a_run_on_ones_own_recordings_resumes_with_the_settings_that_it_began_with(tmp_path, monkeypatch):
+    workdir = shutil.copytree(Path(__file__).with_name("format_4") / "started", tmp_path / "run")
+    (workdir / "fold_1").mkdir()
+    began, plans = json.loads((workdir / "config.json").read_text()), {}
+
+    def note_plan(plan, dataset, folder):
+        plans[folder.name] = plan
+        return fit_logistic_regression(dataset, {}, folder)
+
+    monkeypatch.setattr("svrnn_jax.estimators.svrnn.train_by_plan", note_plan)
+    clips = list(np.random.default_rng(0).integers(0, 8, (10, 16, 3)))
+    svrnn_jax.train(clips, list("ababababab"), workdir=workdir, settings={"training.steps": 7}, say=len)
+    assert [plan.preprocessor.magnitudes for plan in plans.values()] == [tuple(began["intake"]["magnitudes"])] * 2
+    assert [plans[name].config.model.synthesiser_width for name in ("run", "fold_1")] == [96, 0]
+    assert json.loads((workdir / "config.json").read_text())["format_version"] == 5
